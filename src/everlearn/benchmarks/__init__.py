@@ -1,0 +1,1 @@
+"""The papers' streams, and the runner that scores any method on them."""

@@ -1,0 +1,36 @@
+"""Scoring a bot on a stream's test rows, as the paper does."""
+
+from collections.abc import Sequence
+
+from everlearn.bot import Bot
+from everlearn.examples import Example
+from everlearn.metrics.answers import accuracy, macro_f1, micro, tally_by_name, utterance_f1
+from everlearn.understanding import Answer, FreeDecoder
+
+
+def score_rows(bot: Bot, rows: Sequence[Example], skill: str, *, free: bool) -> dict[str, float]:
+    """The paper's `score`, and for slots the span-level micro F1 and the mean over slot names."""
+    answers = _answers(bot, [row.text for row in rows], skill, free)
+    if rows[0].slots is None:
+        return {"score": accuracy([row.intent for row in rows], [answer.intent for answer in answers])}
+    expected = [[(slot.name, slot.value_in(row.text).lower()) for slot in row.slots or ()] for row in rows]
+    predicted = [[(name, value.lower()) for name, value in answer.pairs] for answer in answers]
+    tallies = tally_by_name(expected, predicted).values()
+    return {
+        "score": utterance_f1(expected, predicted),
+        "span_f1": micro(tallies).f1,
+        "macro_f1": macro_f1(tallies),
+    }
+
+
+def _answers(bot: Bot, texts: Sequence[str], skill: str, free: bool) -> list[Answer]:
+    method = bot.understander
+    if free and isinstance(method, FreeDecoder):
+        return method.decode_freely(texts, skill)
+    # The paper's streams have no out-of-scope rows and ask for the best intent, refused or not.
+    return [
+        Answer(
+            parse.ranking[0].intent if parse.ranking else None, tuple((s.name, s.value) for s in parse.slots)
+        )
+        for parse in method.parse(texts, skill)
+    ]

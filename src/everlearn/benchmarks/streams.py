@@ -1,0 +1,85 @@
+"""Streams: fixed sequences of skills, in several orders and sizes. They know nothing of methods."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split
+from everlearn.benchmarks.files import CorpusFiles
+from everlearn.errors import unknown
+from everlearn.examples import Example
+
+ORDERS = range(1, 7)
+_PAPER_ORDERS = {
+    "intents": (
+        "TOP-S1 HWU SNIPS BANKING CLINC TOP-S2 TOP-S3 ATIS",
+        "BANKING HWU TOP-S1 TOP-S3 CLINC TOP-S2 SNIPS ATIS",
+        "SNIPS ATIS TOP-S2 TOP-S3 CLINC BANKING HWU TOP-S1",
+        "CLINC SNIPS TOP-S3 BANKING TOP-S2 HWU TOP-S1 ATIS",
+        "BANKING TOP-S2 TOP-S1 ATIS TOP-S3 HWU CLINC SNIPS",
+        "CLINC TOP-S1 TOP-S2 ATIS SNIPS HWU BANKING TOP-S3",
+    ),
+    "slots": (
+        "MIT-MOVIE DSTC MIT-RESTAURANT SNIPS ATIS",
+        "MIT-MOVIE SNIPS DSTC MIT-RESTAURANT ATIS",
+        "ATIS MIT-MOVIE DSTC MIT-RESTAURANT SNIPS",
+        "DSTC MIT-RESTAURANT MIT-MOVIE ATIS SNIPS",
+        "MIT-MOVIE ATIS SNIPS MIT-RESTAURANT DSTC",
+        "SNIPS ATIS MIT-RESTAURANT MIT-MOVIE DSTC",
+    ),
+}
+STREAMS = (*_PAPER_ORDERS,)
+
+
+@dataclass(frozen=True)
+class Size:
+    intents: int | None
+    train_rows: int | None
+    test_rows: int | None
+    curve_interval: int
+    """Training steps between two points of the learning curve."""
+    curve_rows: int
+
+
+SIZES = {
+    "small": Size(20, 400, 300, curve_interval=50, curve_rows=40),
+    "medium": Size(None, 2000, 1000, curve_interval=125, curve_rows=100),
+    "full": Size(None, None, None, curve_interval=200, curve_rows=200),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One lesson of a stream, and the rows that it is scored on from then on."""
+
+    skill: str
+    train: list[Example]
+    test: list[Example]
+
+
+def check_stream(stream: str, order: int, size: str) -> None:
+    for kind, name, choices in (("stream", stream, STREAMS), ("order", order, ORDERS), ("size", size, SIZES)):
+        if name not in choices:
+            raise unknown(kind, name, choices)
+
+
+def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: Split = "test") -> list[Stage]:
+    check_stream(stream, order, size)
+    corpora = SLOT_CORPORA if stream == "slots" else INTENT_CORPORA
+    return [
+        _cut(Stage(skill, corpora[skill](files, "train"), corpora[skill](files, split)), SIZES[size])
+        for skill in _PAPER_ORDERS[stream][order - 1].split()
+    ]
+
+
+def _cut(stage: Stage, size: Size) -> Stage:
+    train, test = stage.train, stage.test
+    if size.intents:
+        kept = dict(Counter(row.intent for row in train).most_common(size.intents))
+        train, test = ([row for row in rows if row.intent in kept] for rows in (train, test))
+    return Stage(stage.skill, drawn(train, size.train_rows), drawn(test, size.test_rows))
+
+
+def drawn(rows: list[Example], count: int | None) -> list[Example]:
+    """The same random rows in every run and order."""
+    return rows if count is None or count >= len(rows) else random.Random(0).sample(rows, count)

@@ -1,0 +1,62 @@
+"""What is doubtful about a lesson's rows, whatever the method. One warning for each kind."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from everlearn.catalog import Skill
+from everlearn.examples import Example
+from everlearn.words import likeness, word_spans
+
+THIN_BELOW = 5
+_SHOWN = 5
+
+
+def check_lesson(lesson: Mapping[str, Sequence[Example]], known: Mapping[str, Skill]) -> list[str]:
+    rows = [row for examples in lesson.values() for row in examples]
+    return [*_thin_intents(lesson, known), *_contradictions(rows), *_awkward_slots(rows)]
+
+
+def _thin_intents(lesson: Mapping[str, Sequence[Example]], known: Mapping[str, Skill]) -> Iterator[str]:
+    thin = [
+        f"{intent!r} ({count})"
+        for skill, rows in lesson.items()
+        for intent, count in Counter(row.intent for row in rows).items()
+        if intent and count < THIN_BELOW and intent not in known.get(skill, Skill(skill)).intents
+    ]
+    if thin:
+        yield f"Thin data: {len(thin)} new intent(s) need {THIN_BELOW} examples or more: {_some(thin)}."
+
+
+def _contradictions(rows: Sequence[Example]) -> Iterator[str]:
+    meanings: dict[str, dict[str | None, str]] = {}
+    for row in rows:
+        if row.gives_intent:
+            meanings.setdefault(likeness(row.text), {}).setdefault(row.intent, row.text)
+    clashes = [
+        f"{next(iter(texts.values()))[:80]!r} is "
+        + " and ".join(repr(i) if i else "out of scope" for i in texts)
+        for texts in meanings.values()
+        if len(texts) > 1
+    ]
+    if clashes:
+        yield f"Contradictory data: give these {len(clashes)} text(s) one intent each: {_some(clashes)}."
+
+
+def _awkward_slots(rows: Sequence[Example]) -> Iterator[str]:
+    awkward = [repr(row.text[:80]) for row in rows if row.slots and _is_awkward(row)]
+    if awkward:
+        yield (
+            f"{len(awkward)} example(s) have slots that overlap or cut a word: {_some(awkward)}. "
+            "They are learned as far as they can be, but parses give whole words that do not overlap."
+        )
+
+
+def _is_awkward(row: Example) -> bool:
+    slots = row.slots or ()
+    inside = {offset for start, end in word_spans(row.text) for offset in range(start + 1, end)}
+    return any(a.end > b.start for a, b in pairwise(slots)) or any({s.start, s.end} & inside for s in slots)
+
+
+def _some(items: Sequence[str]) -> str:
+    return "; ".join(items[:_SHOWN]) + ("; ..." if len(items) > _SHOWN else "")

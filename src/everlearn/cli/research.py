@@ -1,0 +1,93 @@
+"""Commands that show a method at work."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from everlearn.cli.answering import describe
+from everlearn.cli.bars import shown_progress
+from everlearn.cli.options import AsJson, Assignments, Model, Seed, settings_from
+from everlearn.cli.output import print_json, print_table, say
+from everlearn.method import DEFAULT_METHOD
+
+
+def demo(
+    method: Annotated[str, Option(metavar="M", help="The way to learn.")] = DEFAULT_METHOD,
+    model: Model = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach three skills in turn, and show that the first survives."""
+    from everlearn.bot import Bot
+    from everlearn.demo import SKILLS, UTTERANCES, teach_in_turn
+
+    with tempfile.TemporaryDirectory() as folder:
+        bot = Bot(Path(folder) / "bot")
+        with shown_progress() as progress:
+            lessons = teach_in_turn(bot, method, model, settings_from(assignments), progress)
+        if as_json:
+            for lesson in lessons:
+                print_json(vars(lesson))
+            return
+        say(f"Accuracy on unseen examples. Each lesson, by {method}, read only its own skill's file.")
+        say()
+        print_table(
+            ("After learning", *SKILLS, "Seconds"),
+            ((lesson.skill, *map(lesson.accuracy.get, SKILLS), lesson.seconds) for lesson in lessons),
+        )
+        say()
+        for result in bot.parse_many(UTTERANCES):
+            say(describe(result))
+
+
+def bench(
+    stream: Annotated[str, Argument(help="intents or slots.")],
+    methods: Annotated[list[str], Option("--method", metavar="M", help="A method to run. May be repeated.")],
+    orders: Annotated[
+        list[int] | None, Option("--order", metavar="N", help="1 (the default) to 6. May be repeated.")
+    ] = None,
+    size: Annotated[Literal["small", "medium", "full"], Option(help="full is the paper's data.")] = "small",
+    data_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="The corpora's folder. By default they are downloaded.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept, and resumed from.")] = Path("runs"),
+    model: Model = None,
+    seed: Seed = 0,
+    assignments: Assignments = None,
+    split: Annotated[Literal["test", "valid"], Option(help="Choose settings on valid.")] = "test",
+    decoding: Annotated[
+        Literal["free", "constrained"], Option(help="free is the paper's way, and constrained a bot's.")
+    ] = "free",
+    as_json: AsJson = False,
+) -> None:
+    """Score methods on a stream of public corpora."""
+    from everlearn.benchmarks.runner import Run, run_benchmark
+
+    runs = [
+        Run(stream, method, order, size, seed, model, settings_from(assignments), split, decoding)
+        for method in methods
+        for order in orders or [1]
+    ]
+    for run in runs:
+        with shown_progress() as progress:
+            result = run_benchmark(run, out, data_dir, progress)
+        if as_json:
+            print_json(result)
+        else:
+            _print_result(result)
+        sys.stdout.flush()
+
+
+def _print_result(result: dict[str, Any]) -> None:
+    say("{method} on {stream}, order {order}, {size}, {decoding} decoding, {split} rows".format(**result))
+    say()
+    rows = ((skill, *row) for skill, row in zip(result["skills"], result["matrix"], strict=True))
+    print_table(("After learning", *result["skills"]), rows)
+    say()
+    say("Score {score}, LCA {lca}, forgetting {forgetting}, in {seconds:.0f} s.".format(**result))
+    if "span_f1" in result:
+        say("Span F1 {span_f1}, and {macro_f1} as a mean over slot names.".format(**result))
+    say()

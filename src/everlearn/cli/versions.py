@@ -1,0 +1,67 @@
+"""Commands about a bot's contents and versions. They load no model."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Argument
+
+from everlearn.bot import Bot
+from everlearn.cli.options import AsJson, BotPath
+from everlearn.cli.output import counted, print_json, print_table, say
+
+
+def skills(bot: BotPath, as_json: AsJson = False) -> None:
+    """List a bot's skills, with their intents and slots."""
+    known = Bot.open(bot).skills()
+    if as_json:
+        for skill in known:
+            print_json(skill.to_json())
+    else:
+        rows = ((skill.name, ", ".join(skill.intents), ", ".join(skill.slots)) for skill in known)
+        print_table(("Skill", "Intents", "Slots"), rows)
+
+
+def history(bot: BotPath, as_json: AsJson = False) -> None:
+    """List a bot's versions, oldest first."""
+    opened = Bot(bot)
+    versions, current = opened.history(), opened.version
+    if as_json:
+        for version in versions:
+            row = {"version": version.number, "current": version.number == current, "parent": version.parent}
+            print_json({**row, "created": version.created, **version.change})
+    else:
+        rows = (
+            ("*" if v.number == current else "", v.number, v.parent, v.created, _describe(v.change))
+            for v in versions
+        )
+        print_table(("", "Version", "From", "Created", "Change"), rows)
+
+
+def _describe(change: Mapping[str, Any]) -> str:
+    taught = (f"{skill} ({counted(count, 'example')})" for skill, count in change["skills"].items())
+    return f"{change['action']} {', '.join(taught)}"
+
+
+def rollback(
+    bot: BotPath,
+    version: Annotated[
+        int | None, Argument(help="By default, the one the current version came from.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make another version current. No version is deleted."""
+    number = Bot(bot).rollback(version).number
+    if as_json:
+        print_json({"version": number})
+    else:
+        say(f"Version {number} is current.")
+
+
+def purge(bot: BotPath, as_json: AsJson = False) -> None:
+    """Delete every version but the current one, for good."""
+    opened = Bot(bot)
+    deleted = opened.purge()
+    if as_json:
+        print_json({"version": opened.version, "deleted": deleted})
+    else:
+        say(f"Deleted {counted(len(deleted), 'version')}. Version {opened.version} is current.")

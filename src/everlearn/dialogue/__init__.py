@@ -1,0 +1,13 @@
+"""The protocol of methods that reply to a dialogue over a knowledge base."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from everlearn.examples import Dialogue, Reply
+from everlearn.method import Method
+
+
+class Responder(Method[Dialogue]):
+    @abstractmethod
+    def reply(self, dialogues: Sequence[Dialogue]) -> list[Reply]:
+        """Answer each dialogue's last turn, without being told its skill."""

@@ -1,0 +1,76 @@
+"""What every way of learning provides, whether it understands utterances or holds dialogues."""
+
+from __future__ import annotations
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
+
+from everlearn.errors import unknown
+from everlearn.progress import SILENT, Progress
+
+if TYPE_CHECKING:
+    from everlearn.pretrained import Pretrained
+    from everlearn.settings import Settings
+
+Row = TypeVar("Row")
+State: TypeAlias = Mapping[str, Any]
+"""File names to contents: JSON data under `*.json`, a dict of arrays under `*.safetensors`."""
+
+# Named by path, so that a bot imports only the method that it uses.
+METHODS = {
+    "pcll": "everlearn.understanding.pcll.method:Pcll",
+    "finetune": "everlearn.understanding.baselines.finetune:Finetune",
+}
+DEFAULT_METHOD = "pcll"
+
+
+@dataclass(frozen=True)
+class Material(Generic[Row]):
+    """One lesson's rows, by skill. A method sees no other text, unless it keeps a buffer."""
+
+    skills: Mapping[str, Sequence[Row]]
+    seed: int = 0
+    progress: Progress = SILENT
+
+
+class Method(ABC, Generic[Row]):
+    """Learns in memory. The bot stores what `state` returns and later hands it to `restore`."""
+
+    settings_type: ClassVar[type[Settings]]
+    default_model: ClassVar[str | None]
+    """The pretrained model to build on, or None for a method that starts from nothing."""
+
+    @abstractmethod
+    def __init__(self, model: Pretrained | None, settings: Any) -> None:
+        """Start with no skills. `settings` is a `settings_type`."""
+
+    @abstractmethod
+    def learn(self, material: Material[Row]) -> None:
+        """Add the rows to their skills, which may or may not exist."""
+
+    @abstractmethod
+    def forget_skill(self, skill: str) -> None:
+        """Never answer with this skill again. `--replace` calls this before `learn`."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """Everything learned. Files whose contents did not change are shared between versions."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Take up where `state` left off."""
+
+
+def method_type(name: str) -> type[Method[Any]]:
+    if name not in METHODS:
+        raise unknown("method", name, METHODS)
+    return pkgutil.resolve_name(METHODS[name])
+
+
+def small_model(method: str) -> str | None:
+    """A method's default model, or a lighter one of its family where that is slow on a laptop."""
+    default = method_type(method).default_model
+    return "distilbert/distilgpt2" if default == "openai-community/gpt2" else default

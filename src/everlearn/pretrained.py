@@ -1,0 +1,80 @@
+"""Finding a pretrained model, and making sure that it is the one a bot learned on."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from everlearn.errors import ModelError
+
+_SHORT_NAMES = {"gpt2": "openai-community/gpt2", "distilgpt2": "distilbert/distilgpt2"}
+# Weights, configuration and tokenizer: never a pickle, and never code.
+_FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
+_FOLDER_REVISION = "sha256-"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model on the Hugging Face hub at one commit, or a local folder with one content hash."""
+
+    id: str
+    revision: str
+
+    @classmethod
+    def find(cls, name: str) -> "Pretrained":
+        folder = Path(name).expanduser()
+        if name and folder.is_dir():
+            if not (folder / "config.json").is_file():
+                raise ModelError(f"{name} has no config.json. Give a folder written by save_pretrained().")
+            return cls(str(folder.resolve()), _fingerprint(folder))
+        model_id = _SHORT_NAMES.get(name, name)
+        return cls(model_id, _snapshot(model_id, None).name)
+
+    def is_called(self, name: str) -> bool:
+        return self.id in (_SHORT_NAMES.get(name, name), str(Path(name).expanduser().resolve()))
+
+    def folder(self) -> Path:
+        if not self.revision.startswith(_FOLDER_REVISION):
+            return _snapshot(self.id, self.revision)
+        folder = Path(self.id)
+        if not folder.is_dir() or _fingerprint(folder) != self.revision:
+            raise ModelError(
+                f"The model in {folder} is missing or has changed since the bot learned on it. "
+                "Put the original back."
+            )
+        return folder
+
+
+def _fingerprint(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return _FOLDER_REVISION + whole.hexdigest()
+
+
+def _snapshot(model_id: str, revision: str | None) -> Path:
+    """The model's folder in the hub's cache. The network is used only if it is not there."""
+    from huggingface_hub import snapshot_download
+
+    failure = "it has no safetensors weights"
+    for cached_only in (True, False):
+        try:
+            folder = Path(
+                snapshot_download(
+                    model_id,
+                    revision=revision,
+                    allow_patterns=_FILES,
+                    ignore_patterns=["*/*"],
+                    local_files_only=cached_only,
+                )
+            )
+        except (OSError, ValueError) as error:
+            if not cached_only:
+                failure = str(error).strip().splitlines()[0].rstrip(".")
+        else:
+            if any(folder.glob("*.safetensors")):
+                return folder
+    raise ModelError(
+        f"Cannot get the model {model_id!r} ({failure}). "
+        "Give a Hugging Face id such as distilbert/distilgpt2 or a model's folder, and check the network."
+    )

@@ -1,0 +1,7 @@
+"""One training loop for every PyTorch method."""
+
+import os
+
+# PyTorch reads this at its first allocation. With huge pages, a step on Linux spends
+# far less time faulting in its activations. Other systems ignore it.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -1,0 +1,51 @@
+"""The protocol of methods that find an utterance's intent and slots."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from everlearn.examples import Example, Guess, Parse
+from everlearn.method import Method
+
+RANKING_LENGTH = 10
+
+
+class Understander(Method[Example]):
+    @abstractmethod
+    def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
+        """Answer with taught names and spans of the text only. No text is blank."""
+
+
+@runtime_checkable
+class Sampler(Protocol):
+    """A method that can write its own examples."""
+
+    def sample(self, skill: str, count: int, seed: int) -> list[Example]: ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An intent and (slot, value) pairs, with no promise that they are valid."""
+
+    intent: str | None = None
+    pairs: tuple[tuple[str, str], ...] = ()
+
+
+@runtime_checkable
+class FreeDecoder(Protocol):
+    """A method that can also answer in unconstrained text, which is how the paper scores it."""
+
+    def decode_freely(self, texts: Sequence[str], skill: str) -> list[Answer]: ...
+
+
+def pooled_ranking(guesses: Iterable[Guess]) -> tuple[Guess, ...]:
+    """Rank intents best first. Those of one name pool their confidence under the likeliest skill."""
+    totals: Counter[str] = Counter()
+    skills: dict[str, str] = {}
+    for guess in sorted(guesses, key=lambda guess: -guess.confidence):
+        totals[guess.intent] += guess.confidence  # type: ignore[assignment]
+        skills.setdefault(guess.intent, guess.skill)
+    best = totals.most_common(RANKING_LENGTH)
+    return tuple(Guess(intent, skills[intent], round(min(total, 1.0), 4)) for intent, total in best)

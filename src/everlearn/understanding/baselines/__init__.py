@@ -1,0 +1,1 @@
+"""The methods that PCLL is compared with, one a file."""

@@ -1,0 +1,1 @@
+"""A causal language model as a solver: what PCLL and its generative baselines share."""

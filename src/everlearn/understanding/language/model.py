@@ -1,0 +1,149 @@
+"""Any Hugging Face causal model, read through packed batches."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+
+from everlearn.errors import ModelError, import_extra
+from everlearn.pretrained import Pretrained
+from everlearn.understanding.language.packing import pack
+
+Tokens = Sequence[int]
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """For each sequence, a vector to add to the input embeddings of a span of its tokens."""
+
+    vectors: Tensor
+    spans: Sequence[tuple[int, int]]
+
+    def of(self, sequences: Sequence[int]) -> "Offsets":
+        return Offsets(self.vectors[list(sequences)], [self.spans[index] for index in sequences])
+
+
+@dataclass(frozen=True)
+class States:
+    """Final hidden states: `hidden[paths[i][k]]` is that of token k of sequence i."""
+
+    hidden: Tensor
+    paths: list[np.ndarray]
+
+    def at(self, nodes: np.ndarray) -> Tensor:
+        return self.hidden.index_select(0, torch.as_tensor(nodes, device=self.hidden.device))
+
+
+class LanguageModel(nn.Module):
+    def __init__(self, causal: Any) -> None:
+        super().__init__()
+        self.causal = causal.eval()
+        _fuse_gelu(causal)
+        arguments = inspect.signature(causal.base_model.forward).parameters
+        self.packs = "position_ids" in arguments and self._reads_trees()
+        # Transformers is renaming this argument during its version 5.
+        self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
+
+    @property
+    def head(self) -> nn.Linear:
+        return self.causal.get_output_embeddings()
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.weight.device
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.causal.get_input_embeddings()(tokens)
+
+    def read(self, sequences: Sequence[Tokens], offsets: Offsets | None = None) -> States:
+        return self._read(sequences, offsets, self.packs)
+
+    def _read(self, sequences: Sequence[Tokens], offsets: Offsets | None, as_trees: bool) -> States:
+        shareable = [start for start, _ in offsets.spans] if offsets else [len(s) for s in sequences]
+        packing = pack(sequences, shareable, one_per_row=not as_trees)
+        embeddings = self.embed(torch.as_tensor(packing.tokens, device=self.device))
+        if offsets:
+            embeddings = add_offsets(embeddings, packing.paths, offsets)
+        layout = {}
+        if as_trees:
+            visible = torch.as_tensor(packing.visibility(), device=self.device)
+            layout["attention_mask"] = torch.where(visible, 0.0, -torch.inf).to(embeddings.dtype)
+            layout["position_ids"] = torch.as_tensor(packing.positions, device=self.device)
+        output = self.causal.base_model(inputs_embeds=embeddings, use_cache=False, **layout)
+        return States(output.last_hidden_state.flatten(0, 1), packing.paths)
+
+    @torch.no_grad()
+    def _reads_trees(self) -> bool:
+        """Recurrent models and those with position biases cannot; they get a row for each sequence."""
+        probe = [[1, 2, 3, 4], [1, 2, 5, 6], [7, 8]]
+        plain = self._read(probe, None, as_trees=False)
+        try:
+            packed = self._read(probe, None, as_trees=True)
+        except (RuntimeError, ValueError, IndexError):
+            return False
+        expected, found = (states.at(np.concatenate(states.paths)) for states in (plain, packed))
+        return torch.allclose(expected, found, rtol=1e-3, atol=1e-3)
+
+
+def add_offsets(embeddings: Tensor, paths: Sequence[np.ndarray], offsets: Offsets) -> Tensor:
+    spans = [path[start:end] for path, (start, end) in zip(paths, offsets.spans, strict=True)]
+    owners = np.repeat(np.arange(len(spans)), [len(span) for span in spans])
+    nodes, owners = (torch.as_tensor(a, device=embeddings.device) for a in (np.concatenate(spans), owners))
+    vectors = offsets.vectors.index_select(0, owners).to(embeddings.dtype)
+    return embeddings.flatten(0, 1).index_add(0, nodes, vectors).view_as(embeddings)
+
+
+def load_language_model(
+    model: Pretrained, *, lora_rank: int, train_embeddings: bool
+) -> tuple[LanguageModel, Any]:
+    """The model, with gradients on for the weights to learn, and its tokenizer."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    folder = model.folder()
+    try:
+        causal, loading = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            # On a CPU, the fused kernel is up to four times slower on short masked rows.
+            attn_implementation=None if torch.cuda.is_available() else "eager",
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"{model.id} does not load as a causal language model ({str(error).splitlines()[0]}). "
+            "Try distilbert/distilgpt2."
+        ) from error
+    if loading["missing_keys"] or tokenizer.eos_token_id is None or _is_encoder(causal.config):
+        raise ModelError(f"{model.id} is not a causal language model. Try distilbert/distilgpt2.")
+    if lora_rank:
+        peft = import_extra("peft", "lora")
+        transposed = any(isinstance(layer, transformers.Conv1D) for layer in causal.modules())
+        config = peft.LoraConfig(
+            r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", fan_in_fan_out=transposed
+        )
+        peft.inject_adapter_in_model(config, causal)
+    for table in (causal.get_input_embeddings(), causal.get_output_embeddings()):
+        table.requires_grad_(train_embeddings)
+    return LanguageModel(causal), tokenizer
+
+
+def _is_encoder(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    )
+
+
+def _fuse_gelu(model: nn.Module) -> None:
+    """GPT-2 spells its activation in eight operations; PyTorch has the same function as one."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, transformers.activations.NewGELUActivation):
+                setattr(parent, name, nn.GELU(approximate="tanh"))

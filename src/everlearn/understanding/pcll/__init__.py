@@ -1,0 +1,1 @@
+"""PCLL (Zhao et al., 2022): the solver writes its own practice examples for old skills."""

@@ -1,0 +1,25 @@
+"""Where words begin and end: the places at which a slot's value may start and stop."""
+
+import unicodedata
+
+import regex
+
+# Scripts written without spaces get a word for each character. Digits part from letters ("7pm").
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)(?:[\p{{L}}--[{_UNSPACED}]]\p{{M}}*)+|\p{{N}}+|(?=\S)\X")
+_CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})")
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _WORD.finditer(text) if not match[0].isspace()]
+
+
+def name_as_words(name: str) -> str:
+    """Spell a label as prose: `PlayMusic` and `play_music` both give `play music`."""
+    spaced = regex.sub(r"[\s_./-]+", " ", _CAMEL_HUMP.sub(" ", name))
+    return spaced.strip().lower() or name.strip()
+
+
+def likeness(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or Unicode normalisation."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
