@@ -133,3 +133,13 @@ def test_downloads_are_checked_and_cached(tmp_path, monkeypatch):
         server.shutdown()
     assert download(f"{origin}/rows", digest, tmp_path / "cache" / "a").read_bytes() == b"hello\n"
     assert not (tmp_path / "cache" / "b").exists()
+
+
+def test_a_class_stream_brings_each_intent_once(cli, data_dir, tmp_path):
+    first, second = (load_stream("banking-classes", order, "full", CorpusFiles(data_dir)) for order in (1, 2))
+    groups = [{row.intent for row in stage.train} for stage in first]
+    assert (list(map(len, groups)), len(set.union(*groups))) == ([7, 7, 7, 7, 2], 30)
+    assert first != second
+    options = ("--data-dir", data_dir, "--out", tmp_path, "--json")
+    (result,) = cli("bench", "clinc-classes", "--method", "feature-replay", *options).rows
+    assert (result["skills"], result["score"]) == (["CLINC-1", "CLINC-2"], 100)

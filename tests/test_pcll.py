@@ -145,3 +145,13 @@ def test_the_default_base_learns_a_lesson(tmp_path):
         "freeze",
         "pin",
     ]
+
+
+def test_names_can_be_changed_and_forgotten(bot):
+    bot.rename("travel", "trips")
+    bot.rename("BookFlight", "fly")
+    bot.forget(slot="city")
+    bot.forget(intent="pin")
+    flight, pin = Bot.open(bot.path).parse_many(["fly to Oslo", "reset my pin"])
+    assert (flight.skill, flight.intent, flight.slots) == ("trips", "fly", ())
+    assert "pin" not in [guess.intent for guess in pin.ranking]

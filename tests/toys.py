@@ -78,3 +78,23 @@ def save_causal_model(folder, family):
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return folder
+
+
+def save_encoder(folder, family):
+    import torch
+    import transformers
+    from tokenizers import BertWordPieceTokenizer, processors
+
+    pieces = BertWordPieceTokenizer()
+    pieces.train_from_iterator([example.text for example in TRAVEL + CARDS], 200, 1, show_progress=False)
+    pieces._tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer).save_pretrained(folder)
+    inner = "hidden_dim" if family == "distilbert" else "intermediate_size"
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, inner: 64}
+    config = transformers.AutoConfig.for_model(family, vocab_size=pieces.get_vocab_size(), **shape)
+    torch.manual_seed(0)
+    model = transformers.AutoModelForMaskedLM.from_config(config)
+    for name, weight in model.named_parameters():  # So that no bias or norm can be left out unseen.
+        weight.data += torch.randn_like(weight) * (2 if "relative" in name else 0.1)
+    model.save_pretrained(folder)
+    return folder

@@ -3,14 +3,17 @@
 from everlearn.bot import Bot
 from everlearn.errors import BotError, DataError, EverlearnError, ModelError, UsageError
 from everlearn.examples import Example, Guess, Parse, Slot, SlotValue
+from everlearn.lesson import CheckFailedError, Lesson
 
 __all__ = [
     "Bot",
     "BotError",
+    "CheckFailedError",
     "DataError",
     "EverlearnError",
     "Example",
     "Guess",
+    "Lesson",
     "ModelError",
     "Parse",
     "Slot",

@@ -5,20 +5,20 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as changed
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from everlearn.catalog import Skill, assign_skills
+from everlearn.catalog import KINDS, Edit, Kind, Skill, assign_skills, plan_edit
 from everlearn.checks import check_lesson
 from everlearn.errors import BotError, UsageError, unknown
-from everlearn.evaluation import Evaluation, evaluate
-from everlearn.examples import Example, Parse, check_text
+from everlearn.evaluation import Evaluation, compare, evaluate
+from everlearn.examples import Example, Parse
 from everlearn.formats import Sources, gather
-from everlearn.lesson import Lesson
+from everlearn.lesson import CheckFailedError, Lesson
 from everlearn.method import DEFAULT_METHOD, Material, method_type
 from everlearn.pretrained import Pretrained
 from everlearn.progress import SILENT, Progress
@@ -29,6 +29,7 @@ from everlearn.understanding import Sampler, Understander
 
 logger = logging.getLogger(__name__)
 
+DEFAULT_MAX_LOSS = 1.0
 _UNDERSTANDING = "understanding"
 _TEXTS_AT_ONCE = 256
 _MAX_SEED = 2**32 - 1
@@ -86,40 +87,86 @@ class Bot:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
         replace: bool = False,
+        check: Sources | None = None,
+        max_loss: float = DEFAULT_MAX_LOSS,
         progress: Progress = SILENT,
     ) -> Lesson:
-        """Learn from files or examples, and commit one new version or nothing."""
+        """Learn from files or examples, and commit one new version or nothing.
+
+        Raises `CheckFailedError` if the lesson loses more than `max_loss` points on the `check` examples.
+        """
         started = time.perf_counter()
         rows = gather(sources)
+        tests = [] if check is None else [example for _, example in gather(check)]
         _check_seed(seed)
-        if skill is not None:
-            check_text(skill, "The skill's name")
+        if not max_loss >= 0:
+            raise UsageError("The most that a lesson may lose must be 0 points or more.")
         with self._changing(create=True):
-            skills = {known.name: known for known in self.skills()}
-            by_skill: dict[str, list[Example]] = {}
-            assigned = (
-                [(skill, row) for _, row in rows]
-                if skill
-                else assign_skills(rows, skills.values(), replace=replace)
-            )
-            for name, example in dict.fromkeys(assigned):
-                by_skill.setdefault(name, []).append(example)
-
+            known = self.skills()
+            by_skill = assign_skills(rows, known, skill, replacing=replace)
+            before = self._parse_examples(tests, None, progress) if tests and known else None
             part, understander = self._prepare(method, model and os.fspath(model), settings or {})
+            skills = {old.name: old for old in known}
             for name in by_skill:
                 if replace and skills.pop(name, None):
-                    understander.forget_skill(name)
+                    understander.edit(Edit("skill", name, name))
             warnings = check_lesson(by_skill, skills)
             for warning in warnings:
                 logger.warning("%s", warning)
-            understander.learn(Material(by_skill, seed, progress))
+            estimates = understander.learn(Material(by_skill, seed, progress))
 
+            counts = {name: len(examples) for name, examples in by_skill.items()}
+            lesson = Lesson(None, part.method, counts, 0.0, warnings, estimates, None)
+            if tests:
+                verdict = compare(tests, before, self._parse_examples(tests, None, progress), known, max_loss)
+                lesson = changed(lesson, check=verdict, seconds=_seconds_since(started))
+                if not verdict.passed:
+                    raise CheckFailedError(lesson, verdict)
             for name, examples in by_skill.items():
                 skills[name] = skills.get(name, Skill(name)).with_examples(examples)
-            counts = {name: len(examples) for name, examples in by_skill.items()}
             change = {"action": "replace" if replace else "learn", "skills": counts, "seed": seed}
             version = self._commit(change, skills.values(), part)
-        return Lesson(version.number, part.method, counts, round(time.perf_counter() - started, 2), warnings)
+        return changed(lesson, version=version.number, seconds=_seconds_since(started))
+
+    def forget(
+        self, *, skill: str | None = None, intent: str | None = None, slot: str | None = None
+    ) -> Version:
+        """Never predict a skill, or one intent or slot, again. Older versions hold it until `purge`."""
+        if intent is not None and slot is None:
+            return self._edit(["intent"], intent, None, skill)
+        if slot is not None and intent is None:
+            return self._edit(["slot"], slot, None, skill)
+        if skill is None or intent is not None:
+            raise UsageError("Say what to forget: a --skill, an --intent or a --slot.")
+        return self._edit(["skill"], skill, None, skill)
+
+    def rename(self, old: str, new: str, *, skill: str | None = None, kind: Kind | None = None) -> Version:
+        """Rename a skill, an intent or a slot. With `skill`, look for an intent or slot within it."""
+        if kind not in (None, *KINDS):
+            raise unknown("kind", kind, KINDS)
+        return self._edit([kind] if kind else KINDS if skill is None else KINDS[1:], old, new, skill)
+
+    def configure(self, settings: Mapping[str, Any]) -> Version:
+        """Change lasting settings, such as `refusal`, without a lesson."""
+        with self._changing():
+            lasting = method_type(self._part().method).settings_type.lasting
+            if not settings or settings.keys() - lasting:
+                raise UsageError(
+                    f"Outside a lesson, this bot takes only --set for: {', '.join(sorted(lasting))}."
+                )
+            part, _ = self._load(self._part(), settings)
+            change = {"action": "configure", "settings": {key: part.settings[key] for key in settings}}
+            return self._commit(change, self.skills(), part)
+
+    def _edit(self, kinds: Sequence[Kind], old: str, new: str | None, skill: str | None) -> Version:
+        with self._changing():
+            self._check_skill(skill)
+            edit = plan_edit(self.skills(), kinds, old, new, skill)
+            self.understander.edit(edit)
+            change = {"action": "forget" if new is None else "rename", **vars(edit)}
+            return self._commit(
+                change, filter(None, (known.edited(edit) for known in self.skills())), self._part()
+            )
 
     def parse(self, text: str, *, skill: str | None = None) -> Parse:
         return self.parse_many([text], skill=skill)[0]
@@ -136,21 +183,26 @@ class Bot:
         while chunk := list(islice(remaining, _TEXTS_AT_ONCE)):
             # Half of a surrogate pair becomes one "?", which tokenizers accept and which keeps offsets.
             readable = [text.encode(errors="replace").decode() for text in chunk if text.strip()]
-            parses = iter(understander.parse(readable, skill) if readable and self.skills() else ())
+            parses = iter(understander.parse(readable, skill) if readable else ())
             for text in chunk:
-                parse = next(parses, Parse(text)) if text.strip() else Parse(text)
+                parse = next(parses) if text.strip() else Parse(text)
                 yield parse if parse.text == text else changed(parse, text=text).with_slots(parse.slots)
 
     def evaluate(
         self, sources: Sources, *, skill: str | None = None, progress: Progress = SILENT
     ) -> Evaluation:
         examples = [example for _, example in gather(sources)]
+        return evaluate(examples, self._parse_examples(examples, skill, progress))
+
+    def _parse_examples(
+        self, examples: Sequence[Example], skill: str | None, progress: Progress
+    ) -> list[Parse]:
         progress.start("Evaluating", len(examples))
         parses = []
         for parse in self.parse_stream((example.text for example in examples), skill=skill):
             parses.append(parse)
             progress.advance()
-        return evaluate(examples, parses)
+        return parses
 
     def sample(self, skill: str, count: int = 10, *, seed: int = 0) -> list[Example]:
         """Examples that the bot writes itself, as it does to practise an old skill."""
@@ -261,3 +313,7 @@ class Bot:
 def _check_seed(seed: int) -> None:
     if not 0 <= seed <= _MAX_SEED:
         raise UsageError(f"The seed must be from 0 to {_MAX_SEED}.")
+
+
+def _seconds_since(started: float) -> float:
+    return round(time.perf_counter() - started, 2)

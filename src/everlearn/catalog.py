@@ -1,11 +1,24 @@
 """The names that a bot knows, and which skill each row of a lesson belongs to."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from everlearn.errors import UsageError
-from everlearn.examples import Example
+from everlearn.errors import UsageError, unknown
+from everlearn.examples import Example, check_text
+
+Kind = Literal["skill", "intent", "slot"]
+KINDS: tuple[Kind, ...] = ("skill", "intent", "slot")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A name of a skill, or within one, and what it becomes. None forgets it."""
+
+    kind: Kind
+    skill: str
+    old: str
+    new: str | None = None
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,19 @@ class Skill:
         intents = (example.intent for example in examples if example.intent is not None)
         slots = (slot.name for example in examples for slot in example.slots or ())
         return Skill(self.name, _merged(self.intents, intents), _merged(self.slots, slots))
+
+    def names(self, kind: Kind) -> tuple[str, ...]:
+        return {"skill": (self.name,), "intent": self.intents, "slot": self.slots}[kind]
+
+    def edited(self, edit: Edit) -> "Skill | None":
+        if edit.skill != self.name:
+            return self
+        if edit.kind == "skill":
+            return None if edit.new is None else replace(self, name=edit.new)
+        names = tuple(
+            filter(None, (edit.new if name == edit.old else name for name in self.names(edit.kind)))
+        )
+        return replace(self, intents=names) if edit.kind == "intent" else replace(self, slots=names)
 
     def to_json(self) -> dict[str, Any]:
         return {"skill": self.name, "intents": list(self.intents), "slots": list(self.slots)}
@@ -32,26 +58,53 @@ def _merged(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
 
 
 def assign_skills(
-    rows: Iterable[tuple[str, Example]], skills: Iterable[Skill], *, replace: bool
-) -> list[tuple[str, Example]]:
-    """Send each row to the skill that has its intent, or else to the skill that it came paired with."""
+    rows: Iterable[tuple[str, Example]], skills: Iterable[Skill], given: str | None, *, replacing: bool
+) -> dict[str, list[Example]]:
+    """Group distinct rows by the skill given, or the one that has their intent, or the one they came with."""
+    if given is not None:
+        check_text(given, "The skill's name")
     owners: dict[str | None, list[str]] = {}
     for skill in skills:
         for intent in skill.intents:
             owners.setdefault(intent, []).append(skill.name)
-    assigned = []
+    assigned: dict[str, dict[Example, None]] = {}
     for fallback, example in rows:
-        owner, *others = owners.get(example.intent, [fallback])
+        owner, *others = [given] if given else owners.get(example.intent, [fallback])
         if others:
             raise ambiguous(example.intent, [owner, *others])
-        if replace and owner != fallback:
+        if replacing and owner not in (given, fallback):
             raise UsageError(
                 f"The intent {example.intent!r} belongs to {owner!r}, not to {fallback!r}. "
                 "Name the skill to replace with --skill."
             )
-        assigned.append((owner, example))
-    return assigned
+        assigned.setdefault(owner, {})[example] = None
+    return {skill: list(examples) for skill, examples in assigned.items()}
 
 
 def ambiguous(name: str | None, skills: Sequence[str]) -> UsageError:
     return UsageError(f"{name!r} is in several skills: {', '.join(skills)}. Choose one with --skill.")
+
+
+def plan_edit(
+    skills: Sequence[Skill], kinds: Sequence[Kind], old: str, new: str | None, within: str | None
+) -> Edit:
+    """Find the one thing that a name means, and check that the new name is free."""
+    searched = [skill for skill in skills if within in (None, skill.name)]
+    found = [(kind, skill) for kind in kinds for skill in searched if old in skill.names(kind)]
+    if not found:
+        choices = dict.fromkeys(name for kind in kinds for skill in searched for name in skill.names(kind))
+        raise unknown(" or ".join(kinds), old, choices)
+    if len(holders := list(dict.fromkeys(skill.name for _, skill in found))) > 1:
+        raise ambiguous(old, holders)
+    if len(found) > 1:
+        raise UsageError(
+            f"{old!r} names more than one thing. Choose with --kind {' or '.join(k for k, _ in found)}."
+        )
+    kind, skill = found[0]
+    if new is not None:
+        check_text(new, "The new name")
+        if any(new in other.names(kind) for other in (skills if kind == "skill" else [skill])):
+            raise UsageError(f"The {kind} {new!r} exists already. Choose another name, or forget it first.")
+    elif len(skill.intents + skill.slots) == 1:  # A skill goes with the last thing that it knows.
+        return Edit("skill", skill.name, skill.name)
+    return Edit(kind, skill.name, old, new)

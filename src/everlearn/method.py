@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from everlearn.errors import unknown
+from everlearn.errors import import_extra, unknown
 from everlearn.progress import SILENT, Progress
 
 if TYPE_CHECKING:
+    from everlearn.catalog import Edit
+    from everlearn.lesson import Estimates
     from everlearn.pretrained import Pretrained
     from everlearn.settings import Settings
 
@@ -21,10 +22,11 @@ State: TypeAlias = Mapping[str, Any]
 
 # Named by path, so that a bot imports only the method that it uses.
 METHODS = {
+    "feature-replay": "everlearn.understanding.feature_replay.method:FeatureReplay",
     "pcll": "everlearn.understanding.pcll.method:Pcll",
     "finetune": "everlearn.understanding.baselines.finetune:Finetune",
 }
-DEFAULT_METHOD = "pcll"
+DEFAULT_METHOD = "feature-replay"
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,12 @@ class Method(ABC, Generic[Row]):
         """Start with no skills. `settings` is a `settings_type`."""
 
     @abstractmethod
-    def learn(self, material: Material[Row]) -> None:
-        """Add the rows to their skills, which may or may not exist."""
+    def learn(self, material: Material[Row]) -> Estimates | None:
+        """Add the rows to their skills, which may or may not exist. Say how it went, if that is cheap."""
 
     @abstractmethod
-    def forget_skill(self, skill: str) -> None:
-        """Never answer with this skill again. `--replace` calls this before `learn`."""
+    def edit(self, edit: Edit) -> None:
+        """Rename a skill, intent or slot, or never answer with it again. `--replace` forgets, then learns."""
 
     @abstractmethod
     def state(self) -> State:
@@ -67,7 +69,8 @@ class Method(ABC, Generic[Row]):
 def method_type(name: str) -> type[Method[Any]]:
     if name not in METHODS:
         raise unknown("method", name, METHODS)
-    return pkgutil.resolve_name(METHODS[name])
+    module, _, class_name = METHODS[name].partition(":")
+    return getattr(import_extra(module, "papers"), class_name)
 
 
 def small_model(method: str) -> str | None:

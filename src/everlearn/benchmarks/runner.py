@@ -18,9 +18,9 @@ import filelock
 
 from everlearn.benchmarks.files import CorpusFiles
 from everlearn.benchmarks.scoring import score_rows
-from everlearn.benchmarks.streams import SIZES, Stage, check_stream, drawn, load_stream
+from everlearn.benchmarks.streams import CLASS_STREAMS, SIZES, Stage, check_stream, drawn, load_stream
 from everlearn.bot import Bot
-from everlearn.errors import UsageError
+from everlearn.errors import UsageError, import_extra
 from everlearn.method import method_type, small_model
 from everlearn.metrics.lifelong import final_score, forgetting, learning_curve_area
 from everlearn.progress import SILENT, Progress
@@ -51,6 +51,10 @@ class Run:
         """Differs between any two runs that could give different results."""
         digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
         return f"{self.stream}-{self.size}-{self.method}-order{self.order}-{digest[:8]}"
+
+    @property
+    def gives_skill(self) -> bool:
+        return self.stream not in CLASS_STREAMS
 
     @property
     def base_model(self) -> str | None:
@@ -102,6 +106,7 @@ def run_benchmark(
     if result_path.is_file():
         logger.warning("%s is finished already. Delete it to run it again.", folder)
         return json.loads(result_path.read_bytes())
+    machine = environment()
     stages = load_stream(run.stream, run.order, run.size, CorpusFiles(data_dir), run.split)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -111,7 +116,7 @@ def run_benchmark(
             f"Another process is running {folder}. Wait for it, or choose another --out."
         ) from None
     with lock:
-        result = _finish(run, stages, folder, progress)
+        result = _finish(run, stages, folder, progress) | machine
         write_atomically(result_path, json.dumps(result).encode() + b"\n")
         shutil.rmtree(folder / "bot")
         (folder / "checkpoint.json").unlink()
@@ -140,7 +145,8 @@ def _learn_stage(
     started, size, stage = time.perf_counter(), SIZES[run.size], seen[-1]
 
     def score(stage: Stage, rows: int | None = None) -> dict[str, float]:
-        return score_rows(bot, drawn(stage.test, rows), stage.skill, free=run.decoding == "free")
+        skill = stage.skill if run.gives_skill else None
+        return score_rows(bot, drawn(stage.test, rows), skill, free=run.decoding == "free")
 
     recorder = _CurveRecorder(
         progress,
@@ -186,18 +192,18 @@ def _result(run: Run, bot: Bot, stages: Sequence[Stage], done: _Checkpoint) -> d
         "seconds": round(done.seconds, 1),
         "curve": done.curve,
         "split": run.split,
-        "decoding": run.decoding if isinstance(bot.understander, FreeDecoder) else "constrained",
+        "decoding": run.decoding
+        if run.gives_skill and isinstance(bot.understander, FreeDecoder)
+        else "constrained",
         "seed": run.seed,
         "model": part.model and asdict(part.model),
         "settings": method_type(run.method).settings_type.resolve(run.settings, {}).model_dump(),
-        **environment(),
     }
 
 
 def environment() -> dict[str, Any]:
-    import torch
-
-    packages = ("everlearn", "numpy", "torch", "transformers")
+    torch = import_extra("torch", "bench")
+    packages = ("everlearn", "numpy", "onnxruntime", "torch", "transformers")
     cpu = torch.cpu.get_capabilities()
     return {
         "versions": {"python": platform.python_version()}

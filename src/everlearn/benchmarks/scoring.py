@@ -8,7 +8,7 @@ from everlearn.metrics.answers import accuracy, macro_f1, micro, tally_by_name, 
 from everlearn.understanding import Answer, FreeDecoder
 
 
-def score_rows(bot: Bot, rows: Sequence[Example], skill: str, *, free: bool) -> dict[str, float]:
+def score_rows(bot: Bot, rows: Sequence[Example], skill: str | None, *, free: bool) -> dict[str, float]:
     """The paper's `score`, and for slots the span-level micro F1 and the mean over slot names."""
     answers = _answers(bot, [row.text for row in rows], skill, free)
     if rows[0].slots is None:
@@ -23,14 +23,8 @@ def score_rows(bot: Bot, rows: Sequence[Example], skill: str, *, free: bool) -> 
     }
 
 
-def _answers(bot: Bot, texts: Sequence[str], skill: str, free: bool) -> list[Answer]:
-    method = bot.understander
-    if free and isinstance(method, FreeDecoder):
-        return method.decode_freely(texts, skill)
-    # The paper's streams have no out-of-scope rows and ask for the best intent, refused or not.
-    return [
-        Answer(
-            parse.ranking[0].intent if parse.ranking else None, tuple((s.name, s.value) for s in parse.slots)
-        )
-        for parse in method.parse(texts, skill)
-    ]
+def _answers(bot: Bot, texts: Sequence[str], skill: str | None, free: bool) -> list[Answer]:
+    if free and skill and isinstance(bot.understander, FreeDecoder):
+        return bot.understander.decode_freely(texts, skill)
+    parses = bot.understander.parse(texts, skill)
+    return [Answer(parse.intent, tuple((slot.name, slot.value) for slot in parse.slots)) for parse in parses]

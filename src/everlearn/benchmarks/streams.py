@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split
@@ -28,7 +29,9 @@ _PAPER_ORDERS = {
         "SNIPS ATIS MIT-RESTAURANT MIT-MOVIE DSTC",
     ),
 }
-STREAMS = (*_PAPER_ORDERS,)
+# A corpus whose intents arrive in groups of a size, and are told apart with no skill given.
+CLASS_STREAMS = {"banking-classes": ("BANKING", 7), "clinc-classes": ("CLINC", 15)}
+STREAMS = (*_PAPER_ORDERS, *CLASS_STREAMS)
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,24 @@ def check_stream(stream: str, order: int, size: str) -> None:
 
 def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: Split = "test") -> list[Stage]:
     check_stream(stream, order, size)
+    if stream in CLASS_STREAMS:
+        return [_cut(stage, SIZES[size]) for stage in _groups(*CLASS_STREAMS[stream], order, files, split)]
     corpora = SLOT_CORPORA if stream == "slots" else INTENT_CORPORA
     return [
         _cut(Stage(skill, corpora[skill](files, "train"), corpora[skill](files, split)), SIZES[size])
         for skill in _PAPER_ORDERS[stream][order - 1].split()
     ]
+
+
+def _groups(corpus: str, size: int, order: int, files: CorpusFiles, split: Split) -> Iterator[Stage]:
+    train, test = (INTENT_CORPORA[corpus](files, name) for name in ("train", split))
+    intents = sorted({row.intent or "" for row in train})
+    random.Random(order).shuffle(intents)
+    for number, start in enumerate(range(0, len(intents), size), start=1):
+        group = intents[start : start + size]
+        yield Stage(
+            f"{corpus}-{number}", *([row for row in rows if row.intent in group] for rows in (train, test))
+        )
 
 
 def _cut(stage: Stage, size: Size) -> Stage:

@@ -11,8 +11,8 @@ from everlearn.bot import Bot
 from everlearn.cli.bars import shown_progress
 from everlearn.cli.options import AsJson, BotPath, GivenSkill, Paths, Seed
 from everlearn.cli.output import counted, print_json, print_table, say
+from everlearn.cli.reports import describe_scores
 from everlearn.errors import UsageError
-from everlearn.evaluation import Evaluation
 from everlearn.examples import Parse, Slot, SlotValue
 from everlearn.formats.text import read_lines
 
@@ -69,16 +69,7 @@ def evaluate(bot: BotPath, paths: Paths, skill: GivenSkill = None, as_json: AsJs
             ),
         )
         say()
-    say(f"{counted(evaluation.examples, 'example')}: {summary(evaluation)}.")
-
-
-def summary(evaluation: Evaluation) -> str:
-    scores = {
-        "accuracy": evaluation.accuracy,
-        "out-of-scope refused": evaluation.refused,
-        "slot F1": evaluation.slot_f1,
-    }
-    return ", ".join(f"{name} {score:.1f}" for name, score in scores.items() if score is not None)
+    say(f"{counted(evaluation.examples, 'example')}: {describe_scores(evaluation.scores())}.")
 
 
 def sample(

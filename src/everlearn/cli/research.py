@@ -44,7 +44,7 @@ def demo(
 
 
 def bench(
-    stream: Annotated[str, Argument(help="intents or slots.")],
+    stream: Annotated[str, Argument(help="intents, slots, banking-classes or clinc-classes.")],
     methods: Annotated[list[str], Option("--method", metavar="M", help="A method to run. May be repeated.")],
     orders: Annotated[
         list[int] | None, Option("--order", metavar="N", help="1 (the default) to 6. May be repeated.")

@@ -1,13 +1,17 @@
 """Commands that change what a bot knows."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from everlearn.bot import Bot
+from everlearn.bot import DEFAULT_MAX_LOSS, Bot
+from everlearn.catalog import Kind
 from everlearn.cli.bars import shown_progress
 from everlearn.cli.options import AsJson, Assignments, BotPath, Model, Paths, Seed, settings_from
-from everlearn.cli.output import counted, print_json, say
+from everlearn.cli.output import say
+from everlearn.cli.reports import print_lesson, print_version
+from everlearn.lesson import CheckFailedError
 from everlearn.method import DEFAULT_METHOD, METHODS
 
 
@@ -27,22 +31,63 @@ def learn(
     seed: Seed = 0,
     assignments: Assignments = None,
     replace: Annotated[bool, Option("--replace", help="Make this lesson the whole of its skill.")] = False,
+    check: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Test examples to score before and after. May be repeated."),
+    ] = None,
+    max_loss: Annotated[
+        float, Option(metavar="POINTS", help="Commit nothing if the check falls by more than this.")
+    ] = DEFAULT_MAX_LOSS,
     as_json: AsJson = False,
 ) -> None:
     """Teach a lesson, creating the bot if it is missing."""
-    with shown_progress() as progress:
-        lesson = Bot(bot).learn(
-            paths,
-            skill=skill,
-            method=method,
-            model=model,
-            seed=seed,
-            settings=settings_from(assignments),
-            replace=replace,
-            progress=progress,
-        )
-    if as_json:
-        print_json(lesson.to_json())
-        return
-    taught = ", ".join(f"{counted(count, 'example')} of {name}" for name, count in lesson.skills.items())
-    say(f"Version {lesson.version}: learned {taught} by {lesson.method} in {lesson.seconds:.1f} s.")
+    try:
+        with shown_progress() as progress:
+            lesson = Bot(bot).learn(
+                paths,
+                skill=skill,
+                method=method,
+                model=model,
+                seed=seed,
+                settings=settings_from(assignments),
+                replace=replace,
+                check=check or None,
+                max_loss=max_loss,
+                progress=progress,
+            )
+    except CheckFailedError as error:
+        print_lesson(error.lesson, as_json)
+        raise
+    print_lesson(lesson, as_json)
+
+
+def forget(
+    bot: BotPath,
+    skill: Annotated[str | None, Option(metavar="NAME", help="The skill to forget, or to look in.")] = None,
+    intent: Annotated[str | None, Option(metavar="NAME", help="The intent to forget.")] = None,
+    slot: Annotated[str | None, Option(metavar="NAME", help="The slot to forget.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Never predict a skill, an intent or a slot again."""
+    print_version(Bot(bot).forget(skill=skill, intent=intent, slot=slot), as_json)
+    if not as_json:
+        say("Older versions still hold it. `everlearn purge` deletes them.")
+
+
+def rename(
+    bot: BotPath,
+    old: Annotated[str, Argument(help="A skill, an intent or a slot.")],
+    new: Annotated[str, Argument(help="Its new name.")],
+    skill: Annotated[
+        str | None, Option(metavar="NAME", help="The skill that has the intent or slot.")
+    ] = None,
+    kind: Annotated[Kind | None, Option(help="What OLD is, if it names several things.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rename a skill, an intent or a slot."""
+    print_version(Bot(bot).rename(old, new, skill=skill, kind=kind), as_json)
+
+
+def configure(bot: BotPath, assignments: Assignments = None, as_json: AsJson = False) -> None:
+    """Change a lasting setting without a lesson, like --set refusal=0.7."""
+    print_version(Bot(bot).configure(settings_from(assignments)), as_json)

@@ -1,13 +1,13 @@
 """Commands about a bot's contents and versions. They load no model."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument
 
 from everlearn.bot import Bot
 from everlearn.cli.options import AsJson, BotPath
 from everlearn.cli.output import counted, print_json, print_table, say
+from everlearn.cli.reports import describe_change
 
 
 def skills(bot: BotPath, as_json: AsJson = False) -> None:
@@ -31,15 +31,10 @@ def history(bot: BotPath, as_json: AsJson = False) -> None:
             print_json({**row, "created": version.created, **version.change})
     else:
         rows = (
-            ("*" if v.number == current else "", v.number, v.parent, v.created, _describe(v.change))
+            ("*" if v.number == current else "", v.number, v.parent, v.created, describe_change(v.change))
             for v in versions
         )
         print_table(("", "Version", "From", "Created", "Change"), rows)
-
-
-def _describe(change: Mapping[str, Any]) -> str:
-    taught = (f"{skill} ({counted(count, 'example')})" for skill, count in change["skills"].items())
-    return f"{change['action']} {', '.join(taught)}"
 
 
 def rollback(

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeAlias
 
+from everlearn.examples import Slot, SlotValue
+
+Span: TypeAlias = Slot | SlotValue
 Labelled: TypeAlias = Collection[tuple[str, Hashable]]
 """One utterance's items, each a name and what tells it from others of that name."""
 
@@ -45,6 +48,14 @@ def tally_by_name(expected: Sequence[Labelled], predicted: Sequence[Labelled]) -
         found.update(name for name, _ in guess)
         wanted.update(name for name, _ in gold)
     return {name: Tally(right[name], found[name], wanted[name]) for name in sorted(found | wanted)}
+
+
+def tally_spans(pairs: Sequence[tuple[Sequence[Span], Sequence[Span]]]) -> dict[str, Tally]:
+    """For the right and the found slots of each utterance: a slot counts if its name and span both match."""
+    expected, predicted = (
+        [[(s.name, (s.start, s.end)) for s in pair[side]] for pair in pairs] for side in (0, 1)
+    )
+    return tally_by_name(expected, predicted)
 
 
 def micro(tallies: Collection[Tally]) -> Tally:

@@ -124,7 +124,7 @@ def load_language_model(
     if loading["missing_keys"] or tokenizer.eos_token_id is None or _is_encoder(causal.config):
         raise ModelError(f"{model.id} is not a causal language model. Try distilbert/distilgpt2.")
     if lora_rank:
-        peft = import_extra("peft", "lora")
+        peft = import_extra("peft", "papers")
         transposed = any(isinstance(layer, transformers.Conv1D) for layer in causal.modules())
         config = peft.LoraConfig(
             r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear", fan_in_fan_out=transposed

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from everlearn.catalog import Edit
 from everlearn.examples import Example, Guess, Parse
 from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
@@ -139,8 +140,18 @@ class Solver(Understander):
             progress=material.progress,
         )
 
-    def forget_skill(self, skill: str) -> None:
-        self.tasks = [task for task in self.tasks if task.skill != skill]
+    def edit(self, edit: Edit) -> None:
+        """Only names change. The model goes on saying the words that it learned for them."""
+        for task in [task for task in self.tasks if task.skill == edit.skill]:
+            if edit.kind == "skill" and edit.new is not None:
+                task.skill = edit.new
+            elif task.kind.startswith(edit.kind):
+                renamed = (
+                    (edit.new if name == edit.old else name, words) for name, words in task.labels.items()
+                )
+                task.labels = {name: words for name, words in renamed if name is not None}
+            if edit.new is None and (edit.kind == "skill" or not task.labels):
+                self.tasks.remove(task)
 
     def _learned_weights(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
@@ -166,6 +177,8 @@ class Solver(Understander):
             yield
 
     def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
+        if not self.tasks:
+            return list(map(Parse, texts))
         self._warn_of_long(texts)
         skills = [skill] if skill else list(dict.fromkeys(task.skill for task in self.tasks))
         with self._answering(fast=False):

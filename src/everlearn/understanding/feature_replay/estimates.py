@@ -1,0 +1,64 @@
+"""What a lesson did to the old intents, estimated without their examples."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from everlearn.lesson import Collision, Effect
+from everlearn.understanding.feature_replay.classifier import Classifier
+from everlearn.understanding.feature_replay.cloud import Noise
+from everlearn.understanding.feature_replay.memory import Label
+
+_DRAWS_FOR_AN_INTENT, _DRAWS_IN_ALL = 100, 12_000
+# Real utterances stray further than an intent's own Gaussian says.
+_SPREAD = 1.3
+_COLLIDING_OVERLAP = 0.8
+_COLLIDING_LOSS = 15
+
+
+def effects(before: Classifier, after: Classifier, random: np.random.Generator) -> list[Effect]:
+    """Ask both networks about draws from each old intent's Gaussian. The greatest loss comes first."""
+    old = [label for label in before.labels if label.intent]
+    count = min(_DRAWS_FOR_AN_INTENT, max(25, _DRAWS_IN_ALL // max(len(old), 1)))
+    noise = Noise(random, before.landmarks.space.size)
+    names = [np.array([label.intent for label in classifier.labels]) for classifier in (before, after)]
+    found = []
+    for label in old:
+        draws = noise.draws([before.memories[label].cloud], [count], _SPREAD)
+        was, now = (classifier.network.logits(draws).argmax(1) for classifier in (before, after))
+        was_right, is_right = names[0][was] == label.intent, names[1][now] == label.intent
+        change, lost = round(100 * float(is_right.mean() - was_right.mean()), 1), now[was_right & ~is_right]
+        taker = after.labels[np.bincount(lost).argmax()] if change < 0 else Label("", None)
+        found.append(Effect(label.skill, label.intent or "", change, taker.skill or None, taker.intent))
+    return sorted(found, key=lambda effect: effect.change)
+
+
+def collisions(after: Classifier, new: Collection[Label], changes: Collection[Effect]) -> list[Collision]:
+    """New intents whose examples lie among another's, or that took much of an old intent's ground."""
+    labels = [label for label in after.labels if label.intent]
+    clouds = [after.memories[label].cloud for label in labels]
+    if not clouds:
+        return []
+    means, counts = np.stack([cloud.mean for cloud in clouds]), np.array([cloud.count for cloud in clouds])
+    width = after.typical_width
+    robbed = {
+        (Label(effect.lost_to_skill or "", effect.lost_to_intent), Label(effect.skill, effect.intent))
+        for effect in changes
+        if effect.change <= -_COLLIDING_LOSS
+    }
+    found = []
+    for index, label in enumerate(labels):
+        if label not in new:
+            continue
+        # Even two samples of one intent have means this far apart, so that much is not a difference.
+        chance = width * (1 / counts + 1 / counts[index])
+        overlaps = np.clip(1 - (np.square(means - means[index]).mean(1) - 0.7 * chance) / width, 0, 1)
+        for place, (other, overlap) in enumerate(zip(labels, overlaps.tolist(), strict=True)):
+            is_repeat = other.intent == label.intent or (other in new and place > index)
+            if not is_repeat and (overlap >= _COLLIDING_OVERLAP or (label, other) in robbed):
+                found.append(
+                    Collision(
+                        label.skill, label.intent or "", other.skill, other.intent or "", round(overlap, 2)
+                    )
+                )
+    return sorted(found, key=lambda collision: -collision.overlap)

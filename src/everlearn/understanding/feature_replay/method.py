@@ -1,0 +1,196 @@
+"""feature-replay as a method: a classifier over every intent, and a tagger for each skill with slots."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from everlearn.catalog import Edit
+from everlearn.encoder import Encoder, Reading
+from everlearn.encoder.cache import RECIPE
+from everlearn.errors import BotError
+from everlearn.examples import Example, Parse, Slot
+from everlearn.lesson import Estimates
+from everlearn.method import Material, State
+from everlearn.metrics.answers import micro, tally_spans
+from everlearn.pretrained import Pretrained
+from everlearn.progress import SILENT, Progress
+from everlearn.understanding import Understander
+from everlearn.understanding.feature_replay.classifier import Classifier, Landmarks
+from everlearn.understanding.feature_replay.estimates import collisions, effects
+from everlearn.understanding.feature_replay.memory import Label, key_of
+from everlearn.understanding.feature_replay.rehearsal import Rows, rehearse
+from everlearn.understanding.feature_replay.settings import ReplaySettings
+from everlearn.understanding.feature_replay.slot_rehearsal import rehearse_slots
+from everlearn.understanding.feature_replay.tagger import Tagger
+from everlearn.understanding.feature_replay.word_features import Words, words_of
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_RECIPE = {"encoder": RECIPE, "layers": "first, two thirds, last", "features": 1}
+_FEWEST_ROWS_FOR_AN_ESTIMATE = 5
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    skill: str
+    example: Example
+    features: np.ndarray
+    words: Words | None
+
+
+class FeatureReplay(Understander):
+    """Stores its networks, Gaussians over features, and a hash of each taught text. It stores no text."""
+
+    settings_type = ReplaySettings
+    default_model = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def __init__(self, model: Pretrained | None, settings: ReplaySettings) -> None:
+        assert model is not None
+        self._model, self._settings = model, settings
+        self._taggers: dict[str, Tagger] = {}
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self._model)
+
+    @cached_property
+    def _intents(self) -> Classifier:
+        return Classifier.empty(Landmarks.of(self._encoder), np.random.default_rng(0))
+
+    @cached_property
+    def _topics(self) -> Classifier:
+        """Routes to the skills that have slots but no intents. Each is one label."""
+        return Classifier.empty(self._intents.landmarks, np.random.default_rng(0))
+
+    def learn(self, material: Material[Example]) -> Estimates:
+        random, progress = np.random.default_rng(material.seed), material.progress
+        rows = self._encode(material)
+        before = self._intents
+        labelled = [(Label(row.skill, row.example.intent), row) for row in rows if row.example.gives_intent]
+        self._intents, held_intents = rehearse(before, _rows(labelled), self._settings, random, progress)
+        changes = effects(before, self._intents, random)
+
+        held_slots: list[tuple[Sequence[Slot], Sequence[Slot]]] = []
+        for skill in material.skills:
+            lesson = [(row.example, row.words) for row in rows if row.skill == skill and row.words]
+            tagger, held = rehearse_slots(self._taggers.get(skill), lesson, self._settings, random, progress)
+            held_slots += held
+            if tagger:
+                self._taggers[skill] = tagger
+
+        routed = {skill for skill in self._taggers if not self._intents.knows(skill)}
+        topics = self._topics.relabelled(lambda label: label if label.skill in routed else None)
+        on_topic = [(Label(row.skill, row.skill), row) for row in rows if row.words and row.skill in routed]
+        self._topics, _ = rehearse(topics, _rows(on_topic), self._settings, random, progress)
+
+        slots = micro(tally_spans(held_slots).values())
+        return Estimates(
+            held_out=len(held_intents),
+            accuracy=_if_enough(len(held_intents), lambda: 100 * np.mean(held_intents)),
+            held_out_slots=slots.expected,
+            slot_f1=_if_enough(slots.expected, lambda: slots.f1),
+            effects=changes,
+            collisions=collisions(self._intents, set(self._intents.labels) - set(before.labels), changes),
+        )
+
+    def _encode(self, material: Material[Example]) -> list[_Encoded]:
+        space, rows = self._intents.landmarks.space, []
+        material.progress.start("Reading", sum(map(len, material.skills.values())))
+        for skill, examples in material.skills.items():
+            has_slots = skill in self._taggers or any(example.slots for example in examples)
+
+            def encode(reading: Reading, has_slots: bool = has_slots) -> tuple[np.ndarray, Words | None]:
+                return space.features(reading), words_of(reading) if has_slots else None
+
+            encoded = self._read(encode, [example.text for example in examples], material.progress)
+            for example, (features, words) in zip(examples, encoded, strict=True):
+                rows.append(_Encoded(skill, example, features, None if example.slots is None else words))
+        return rows
+
+    def _read(
+        self, use: Callable[[Reading], Result], texts: Sequence[str], progress: Progress = SILENT
+    ) -> list[Result]:
+        results = self._encoder.map(lambda reading: (use(reading), reading.was_cut), texts, progress)
+        if count := sum(was_cut for _, was_cut in results):
+            logger.warning(
+                "%d text(s) were cut: only the first %d tokens are read.", count, self._encoder.max_tokens
+            )
+        return [result for result, _ in results]
+
+    def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
+        return self._read(lambda reading: self._parse(reading, skill), texts)
+
+    def _parse(self, reading: Reading, skill: str | None) -> Parse:
+        features, refusal = self._intents.landmarks.space.features(reading), self._settings.refusal
+        key = key_of(reading.text)
+        verdict = self._intents.judge(features, key, skill, refusal)
+        parse = Parse(reading.text, ranking=verdict.ranking)
+        if verdict.accepted:
+            best = verdict.ranking[0]
+            parse = Parse(reading.text, best.skill, best.intent, best.confidence, verdict.ranking)
+        tagged = skill or parse.skill
+        if skill is None and tagged not in self._taggers:
+            # With no intent to refuse in its favour, a bot of slots alone always looks for them.
+            topic = self._topics.judge(features, key, None, refusal if verdict.ranking else 0.0)
+            tagged = topic.ranking[0].skill if topic.accepted else None
+        if tagged is None or tagged not in self._taggers:
+            return parse
+        owner = parse.skill or (None if self._intents.knows(tagged) else tagged)
+        return replace(parse, skill=owner).with_slots(self._taggers[tagged].slots(words_of(reading)))
+
+    def edit(self, edit: Edit) -> None:
+        def relabel(label: Label) -> Label | None:
+            if label.skill != edit.skill or edit.kind == "slot":
+                return label
+            if edit.kind == "skill":
+                return None if edit.new is None else Label(edit.new, label.intent)
+            return (
+                label
+                if label.intent != edit.old
+                else None
+                if edit.new is None
+                else Label(label.skill, edit.new)
+            )
+
+        self._intents = self._intents.relabelled(relabel)
+        if edit.kind == "skill":
+            self._topics = self._topics.relabelled(
+                lambda old: (new := relabel(old)) and Label(new.skill, new.skill)
+            )
+            taggers = ((edit.new if name == edit.skill else name, t) for name, t in self._taggers.items())
+            self._taggers = {name: tagger for name, tagger in taggers if name is not None}
+        elif edit.kind == "slot" and edit.skill in self._taggers:
+            self._taggers[edit.skill] = self._taggers[edit.skill].renamed(edit.old, edit.new)
+
+    def state(self) -> State:
+        files: dict[str, Any] = {"recipe.json": _RECIPE, "taggers.json": list(self._taggers)}
+        files |= (
+            self._intents.landmarks.state() | self._intents.state("intents") | self._topics.state("topics")
+        )
+        for number, tagger in enumerate(self._taggers.values()):
+            files |= tagger.state(f"taggers/{number}")
+        return files
+
+    def restore(self, state: State) -> None:
+        if state["recipe.json"] != _RECIPE:
+            raise BotError("This bot's features were made by a newer everlearn. Upgrade everlearn.")
+        landmarks = Landmarks.from_state(state)
+        self._intents = Classifier.from_state(state, "intents", landmarks)
+        self._topics = Classifier.from_state(state, "topics", landmarks)
+        skills = enumerate(state["taggers.json"])
+        self._taggers = {skill: Tagger.from_state(state, f"taggers/{number}") for number, skill in skills}
+
+
+def _rows(labelled: Sequence[tuple[Label, _Encoded]]) -> Rows:
+    keys = [key_of(row.example.text) for _, row in labelled]
+    return Rows([label for label, _ in labelled], keys, np.array([row.features for _, row in labelled]))
+
+
+def _if_enough(rows: int, score: Callable[[], Any]) -> float | None:
+    return round(float(score()), 1) if rows >= _FEWEST_ROWS_FOR_AN_ESTIMATE else None

@@ -1,0 +1,115 @@
+"""A skill's slots: a network scores each word's tag, and Viterbi finds the best valid sequence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from everlearn.examples import Slot
+from everlearn.method import State
+from everlearn.understanding.feature_replay.cloud import Cloud
+from everlearn.understanding.feature_replay.memory import pairs_array
+from everlearn.understanding.feature_replay.network import Network
+from everlearn.understanding.feature_replay.word_features import Words, decoded
+
+OUTSIDE = 0
+_TRANSITION_WEIGHT = 0.3
+_TRANSITION_SMOOTHING = 5
+
+
+def begin_tag(name_index: int) -> int:
+    """Tag 0 is outside any slot. Each name then has a tag that begins a value and one that continues it."""
+    return 1 + 2 * name_index
+
+
+def tags_for(slots: Sequence[Slot], spans: np.ndarray, names: Sequence[str | None]) -> np.ndarray:
+    """A slot that cuts a word takes all of it. Of two that overlap, the earlier and longer is learned."""
+    tags = np.full(len(spans), OUTSIDE)
+    for slot in slots:
+        inside = np.flatnonzero((spans[:, 0] < slot.end) & (spans[:, 1] > slot.start) & (tags == OUTSIDE))
+        tags[inside] = begin_tag(names.index(slot.name)) + (inside > inside[:1])
+    return tags
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """Never changes: a lesson makes a new one."""
+
+    names: Sequence[str | None]
+    """None is a forgotten slot, whose values are passed over until the next lesson drops its tags."""
+    network: Network
+    origin: np.ndarray
+    transitions: np.ndarray
+    """How often each tag followed each. The last row counts the first words of utterances."""
+    parts: Sequence[tuple[int, Cloud]]
+    """For each tag, a few Gaussians over its words' features."""
+    taught: dict[int, int]
+    """The key of each text, and a hash of the slots that it was last given."""
+
+    @cached_property
+    def _transition_scores(self) -> np.ndarray:
+        counts, tags = self.transitions, np.arange(self.transitions.shape[1])
+        prior = (counts.sum(0) + 1) / (counts.sum() + len(tags))
+        following = (counts + _TRANSITION_SMOOTHING * prior) / (
+            counts.sum(1, keepdims=True) + _TRANSITION_SMOOTHING
+        )
+        before = np.append(tags, OUTSIDE)[:, None]
+        is_valid = (tags % 2 == 1) | (tags == OUTSIDE) | (before == tags) | (before == tags - 1)
+        return np.where(is_valid, _TRANSITION_WEIGHT * np.log(following / np.sqrt(prior)), -np.inf)
+
+    def tags(self, words: Words) -> list[int]:
+        if not len(words.spans):
+            return []
+        first, *rest = self.network.logits(decoded(words.codes) - self.origin)
+        best, trail = self._transition_scores[-1] + first, []
+        for logits in rest:
+            paths = best[:, None] + self._transition_scores[:-1]
+            trail.append(paths.argmax(0))
+            best = paths.max(0) + logits
+        tags = [int(best.argmax())]
+        for came_from in reversed(trail):
+            tags.append(int(came_from[tags[-1]]))
+        return tags[::-1]
+
+    def slots(self, words: Words) -> list[Slot]:
+        return self.slots_from(self.tags(words), words.spans)
+
+    def slots_from(self, tags: Sequence[int], spans: np.ndarray) -> list[Slot]:
+        slots: list[Slot] = []
+        for tag, (start, end) in zip(tags, spans.tolist(), strict=True):
+            if tag != OUTSIDE and (name := self.names[(tag - 1) // 2]) is not None:
+                slots.append(Slot(name, start if tag % 2 else slots.pop().start, end))
+        return slots
+
+    def renamed(self, old: str, new: str | None) -> "Tagger":
+        """With None the slot is forgotten, and its rows count as new if they are taught again."""
+        names = [new if name == old else name for name in self.names]
+        parts = [(tag, cloud) for tag, cloud in self.parts if tag == OUTSIDE or names[(tag - 1) // 2]]
+        return replace(self, names=names, parts=parts, taught=self.taught if new else {})
+
+    def state(self, folder: str) -> dict[str, Any]:
+        parts = {
+            f"{number}.{name}": array
+            for number, (_, cloud) in enumerate(self.parts)
+            for name, array in cloud.arrays().items()
+        }
+        tables = {"origin": self.origin, "transitions": self.transitions, "taught": pairs_array(self.taught)}
+        return {
+            f"{folder}/tags.json": {"names": self.names, "parts": [tag for tag, _ in self.parts]},
+            f"{folder}/network.safetensors": self.network.arrays(),
+            f"{folder}/memory.safetensors": parts | tables,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, folder: str) -> "Tagger":
+        tags, arrays = state[f"{folder}/tags.json"], state[f"{folder}/memory.safetensors"]
+        return cls(
+            tags["names"],
+            Network.from_arrays(state[f"{folder}/network.safetensors"]),
+            arrays["origin"],
+            arrays["transitions"],
+            [(tag, Cloud.from_arrays(arrays, f"{number}.")) for number, tag in enumerate(tags["parts"])],
+            dict(arrays["taught"].tolist()),
+        )
