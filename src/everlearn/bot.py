@@ -105,10 +105,11 @@ class Bot:
             known = self.skills()
             by_skill = assign_skills(rows, known, skill, replacing=replace)
             before = self._parse_examples(tests, None, progress) if tests and known else None
-            part, understander = self._prepare(method, model and os.fspath(model), settings or {})
+            part, understander = self._prepare(method, None if model is None else os.fspath(model), settings or {})
             skills = {old.name: old for old in known}
             for name in by_skill:
-                if replace and skills.pop(name, None):
+                if replace and name in skills:
+                    del skills[name]
                     understander.edit(Edit("skill", name, name))
             warnings = check_lesson(by_skill, skills)
             for warning in warnings:

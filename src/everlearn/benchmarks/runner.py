@@ -155,7 +155,7 @@ def _learn_stage(
         size.curve_interval,
         lambda: fmean(score(old, size.curve_rows)["score"] for old in seen),
     )
-    lesson = bot.learn(
+    bot.learn(
         stage.train,
         skill=stage.skill,
         method=run.method,
@@ -170,7 +170,7 @@ def _learn_stage(
     for old in seen:
         done.scores[-1].append(score(old))
         recorder.advance()
-    done.version = lesson.version
+    done.version = bot.version
     done.seconds += time.perf_counter() - started
 
 

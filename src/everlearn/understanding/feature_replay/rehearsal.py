@@ -116,9 +116,8 @@ class _Practice:
         self._priors = (self._counts + _PRIOR_ROWS) ** _PRIOR_POWER
         self._priors /= self._priors.sum()
         new = np.minimum([len(fresh.get(label, ())) for label in clouds] / self._counts, 1)
-        self.real_share = min(
-            _EMPHASIS_ON_NEW_ROWS * (self._priors @ new), max(0.5, 0.8 * (self._priors @ new))
-        )
+        due = float(self._priors @ new)
+        self.real_share = min(_EMPHASIS_ON_NEW_ROWS * due, max(0.5, 0.8 * due))
 
         budget = min(_DRAWS_IN_ALL, _DRAWS_FOR_A_LABEL * len(clouds) + 1000)
         replayed = self._priors * (1 - 0.75 * new)

@@ -93,8 +93,8 @@ class LanguageModel(nn.Module):
 def add_offsets(embeddings: Tensor, paths: Sequence[np.ndarray], offsets: Offsets) -> Tensor:
     spans = [path[start:end] for path, (start, end) in zip(paths, offsets.spans, strict=True)]
     owners = np.repeat(np.arange(len(spans)), [len(span) for span in spans])
-    nodes, owners = (torch.as_tensor(a, device=embeddings.device) for a in (np.concatenate(spans), owners))
-    vectors = offsets.vectors.index_select(0, owners).to(embeddings.dtype)
+    nodes, rows = (torch.as_tensor(a, device=embeddings.device) for a in (np.concatenate(spans), owners))
+    vectors = offsets.vectors.index_select(0, rows).to(embeddings.dtype)
     return embeddings.flatten(0, 1).index_add(0, nodes, vectors).view_as(embeddings)
 
 

@@ -86,7 +86,7 @@ class Solver(Understander):
             sequences = [sentence.tokens for sentence in part]
             states = self.model.read([sequence[:-1] for sequence in sequences])
             weights = [weight * solver_weights(sentence, self.settings) for sentence in part]
-            return weighted_loss(states, *vocabulary.draw(self.model), sequences, weights)
+            return weighted_loss(states, vocabulary.draw(self.model)[0], sequences, weights)
 
         steps = (
             [partial(loss, part, 1 / len(batch)) for part in self._passes(batch)]
@@ -185,7 +185,7 @@ class Solver(Understander):
             shares = self._skill_probabilities(texts, skills)
             guesses: list[list[Guess]] = [[] for _ in texts]
             for column, name in enumerate(skills):
-                rows = np.flatnonzero(shares[:, column] > 1e-3)
+                rows = np.flatnonzero(shares[:, column] > 1e-3).tolist()
                 if (task := self._task(name, "intent")) and task.labels and len(rows):
                     found = intent_probabilities(
                         self.model, self.prompter, task, [texts[row] for row in rows]

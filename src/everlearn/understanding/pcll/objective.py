@@ -48,7 +48,7 @@ class Objective:
                 ends = [sentence.prefix_end for sentence in pseudo]
                 offsets = None if latents is None else teacher.offsets(latents[len(real) :], ends)
                 return Teaching(
-                    teacher.solver.read(inputs[len(real) :], offsets), *teacher_softmax, settings.alpha
+                    teacher.solver.read(inputs[len(real) :], offsets), teacher_softmax[0], settings.alpha
                 )
 
         whole = [sentence.tokens for sentence in sentences]
