@@ -57,6 +57,8 @@ class Studies:
             "skill_given": fmean(given.values()),
             "skill_not_given": fmean(result.accuracy for result in results.values()),
             "by_corpus": given,
+            "intents": sum(len(skill.intents) for skill in bot.skills()),
+            "refused": bot.evaluate(clinc_out_of_scope(self.files, self.split)).refused,
             "held_out": held_out,
             "effects": {
                 "count": len(estimated),

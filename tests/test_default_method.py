@@ -130,7 +130,8 @@ def test_the_report_shows_labels_that_cannot_be_learned(tmp_path):
 
 
 def test_a_correction_overrides_what_was_taught(bot):
-    bot.learn([Example("Am I overdrawn", "dispute_charge")])
+    lesson = bot.learn([Example("Am I overdrawn", "dispute_charge")])
+    assert "'Am I overdrawn' was 'check_balance' and is now 'dispute_charge'" in lesson.warnings[0]
     assert bot.parse("am I overdrawn").intent == "dispute_charge"
     bot.learn([Example("am I overdrawn", "check_balance")])
     assert bot.parse("am I overdrawn").intent == "check_balance"

@@ -101,20 +101,27 @@ class Bot:
         _check_seed(seed)
         if not max_loss >= 0:
             raise UsageError("The most that a lesson may lose must be 0 points or more.")
+        warnings: list[str] = []
+
+        def warn(message: str) -> None:
+            warnings.append(message)
+            logger.warning(message)
+
         with self._changing(create=True):
             known = self.skills()
             by_skill = assign_skills(rows, known, skill, replacing=replace)
             before = self._parse_examples(tests, None, progress) if tests and known else None
-            part, understander = self._prepare(method, None if model is None else os.fspath(model), settings or {})
+            part, understander = self._prepare(
+                method, None if model is None else os.fspath(model), settings or {}
+            )
             skills = {old.name: old for old in known}
             for name in by_skill:
                 if replace and name in skills:
                     del skills[name]
                     understander.edit(Edit("skill", name, name))
-            warnings = check_lesson(by_skill, skills)
-            for warning in warnings:
-                logger.warning("%s", warning)
-            estimates = understander.learn(Material(by_skill, seed, progress))
+            for warning in check_lesson(by_skill, skills):
+                warn(warning)
+            estimates = understander.learn(Material(by_skill, seed, progress, warn))
 
             counts = {name: len(examples) for name, examples in by_skill.items()}
             lesson = Lesson(None, part.method, counts, 0.0, warnings, estimates, None)

@@ -34,13 +34,27 @@ def _contradictions(rows: Sequence[Example]) -> Iterator[str]:
         if row.gives_intent:
             meanings.setdefault(likeness(row.text), {}).setdefault(row.intent, row.text)
     clashes = [
-        f"{next(iter(texts.values()))[:80]!r} is "
-        + " and ".join(repr(i) if i else "out of scope" for i in texts)
+        f"{next(iter(texts.values()))[:80]!r} is " + " and ".join(map(_named, texts))
         for texts in meanings.values()
         if len(texts) > 1
     ]
     if clashes:
         yield f"Contradictory data: give these {len(clashes)} text(s) one intent each: {_some(clashes)}."
+
+
+def overruled(rows: Sequence[tuple[Example, Sequence[str | None]]]) -> Iterator[str]:
+    """For a method that can tell which intents each row's text was given before."""
+    changes = [
+        f"{row.text[:80]!r} was {_named(earlier[0])} and is now {_named(row.intent)}"
+        for row, earlier in rows
+        if earlier and row.intent not in earlier
+    ]
+    if changes:
+        yield f"{len(changes)} text(s) contradict an earlier lesson, and this one wins: {_some(changes)}."
+
+
+def _named(intent: str | None) -> str:
+    return repr(intent) if intent else "out of scope"
 
 
 def _awkward_slots(rows: Sequence[Example]) -> Iterator[str]:

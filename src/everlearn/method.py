@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from everlearn.errors import import_extra, unknown
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from everlearn.lesson import Estimates
     from everlearn.pretrained import Pretrained
     from everlearn.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 Row = TypeVar("Row")
 State: TypeAlias = Mapping[str, Any]
@@ -36,6 +39,7 @@ class Material(Generic[Row]):
     skills: Mapping[str, Sequence[Row]]
     seed: int = 0
     progress: Progress = SILENT
+    warn: Callable[[str], None] = field(default=logger.warning)
 
 
 class Method(ABC, Generic[Row]):

@@ -44,10 +44,9 @@ def build_graph(checkpoint: Checkpoint, biased: bool) -> bytes:
     by_layer = [states]
 
     def add_and_normalise(update: str, index: int, norm: str) -> str:
-        weights = checkpoint.layer(index, norm)
-        return graph.add("SkipLayerNormalization", update, states, *weights, epsilon=epsilon, domain=_FUSED)[
-            0
-        ]
+        # The fused SkipLayerNormalization is several times slower on a CPU than these two.
+        (total,) = graph.add("Add", update, states)
+        return graph.add("LayerNormalization", total, *checkpoint.layer(index, norm), epsilon=epsilon)[0]
 
     for index in range(checkpoint.layers):
         projections = (checkpoint.layer(index, part) for part in ("query", "key", "value"))

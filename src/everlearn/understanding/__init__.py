@@ -40,6 +40,10 @@ class FreeDecoder(Protocol):
     def decode_freely(self, texts: Sequence[str], skill: str) -> list[Answer]: ...
 
 
+def cut_warning(count: int, max_tokens: int) -> str:
+    return f"{count} text(s) were cut: only the first {max_tokens} tokens are read."
+
+
 def pooled_ranking(guesses: Iterable[Guess]) -> tuple[Guess, ...]:
     """Rank intents best first. Those of one name pool their confidence under the likeliest skill."""
     totals: Counter[str] = Counter()

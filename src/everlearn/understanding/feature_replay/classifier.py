@@ -22,6 +22,7 @@ _SHORTLIST = 12
 _UNSEEN_VARIANCE = 12.0
 _DISTANCE_WEIGHT = 25.0
 _THIN_ALLOWANCE = 3.0
+_MOST_COUNTED = 150  # Of intents and of rows: the gate is not asked about more than it was fitted on.
 _SURENESS_OF_A_TAUGHT_TEXT = 0.99
 _REFUSAL_ODDS_WITH_SKILL_GIVEN = 0.1
 
@@ -124,7 +125,11 @@ class Classifier:
     def _traits(self) -> list[float]:
         """How many intents there are, how well taught, and how wide."""
         counts = [cloud.count for cloud in self._intent_clouds]
-        return [np.log(len(counts)), np.log(np.minimum(counts, 150)).mean(), self.typical_width]
+        return [
+            np.log(min(len(counts), _MOST_COUNTED)),
+            np.log(np.minimum(counts, _MOST_COUNTED)).mean(),
+            self.typical_width,
+        ]
 
     def knows(self, skill: str | None) -> bool:
         return skill in self._candidates
@@ -157,7 +162,7 @@ class Classifier:
             distances[best],
             min(distances[rivals].min(initial=2) - distances[best], 0.6),
             cloud.mean @ cloud.mean / len(row),
-            np.log(min(cloud.count, 150)),
+            np.log(min(cloud.count, _MOST_COUNTED)),
             np.log(1.001 - pooled[best] / (pooled[best] + shares[rivals].sum() + 1e-9)),
             np.log(1.001 - softmax(logits[candidates]).max()),
             self.landmarks.talk.distance(row, _UNSEEN_VARIANCE),
@@ -170,7 +175,7 @@ class Classifier:
     def judge(self, row: np.ndarray, key: int | None, skill: str | None, refusal: float) -> Verdict:
         if not self.knows(skill):
             return Verdict()
-        taught = self._taught_as(key, skill)
+        taught = self.taught_as(key, skill)
         evidence = self.weigh(row, skill, taught)
         confidences = _calibrated(evidence)
         if taught:  # What a user taught last holds for that very text.
@@ -181,14 +186,14 @@ class Classifier:
             (label, float(c)) for label, c in zip(evidence.labels, confidences, strict=True) if label.intent
         ]
         ranking = pooled_ranking(Guess(label.intent or "", label.skill, c) for label, c in pairs)
-        outside = max(1 - sum(confidence for _, confidence in pairs), 1e-9)
-        if skill is not None:
-            outside *= _REFUSAL_ODDS_WITH_SKILL_GIVEN
         if taught:
             return Verdict(ranking, any(label.intent for label in taught))
+        outside = max(1 - sum(confidence for _, confidence in pairs), 1e-9)
+        if skill is not None and evidence.labels[0].intent:
+            outside *= _REFUSAL_ODDS_WITH_SKILL_GIVEN
         return Verdict(ranking, refusal * outside <= (1 - refusal) * ranking[0].confidence)
 
-    def _taught_as(self, key: int | None, skill: str | None) -> list[Label]:
+    def taught_as(self, key: int | None, skill: str | None) -> list[Label]:
         if key is None:
             return []
         owners = (

@@ -13,6 +13,8 @@ _DRAWS_FOR_AN_INTENT, _DRAWS_IN_ALL = 100, 12_000
 # Real utterances stray further than an intent's own Gaussian says.
 _SPREAD = 1.3
 _COLLIDING_OVERLAP = 0.8
+# Two intents of one lesson were told apart on real rows, so they must look much more alike.
+_COLLIDING_OVERLAP_WHEN_BOTH_NEW = 0.95
 _COLLIDING_LOSS = 15
 
 
@@ -55,7 +57,8 @@ def collisions(after: Classifier, new: Collection[Label], changes: Collection[Ef
         overlaps = np.clip(1 - (np.square(means - means[index]).mean(1) - 0.7 * chance) / width, 0, 1)
         for place, (other, overlap) in enumerate(zip(labels, overlaps.tolist(), strict=True)):
             is_repeat = other.intent == label.intent or (other in new and place > index)
-            if not is_repeat and (overlap >= _COLLIDING_OVERLAP or (label, other) in robbed):
+            least = _COLLIDING_OVERLAP_WHEN_BOTH_NEW if other in new else _COLLIDING_OVERLAP
+            if not is_repeat and (overlap >= least or (label, other) in robbed):
                 found.append(
                     Collision(
                         label.skill, label.intent or "", other.skill, other.intent or "", round(overlap, 2)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from everlearn.catalog import Edit
+from everlearn.checks import overruled
 from everlearn.encoder import Encoder, Reading
 from everlearn.encoder.cache import RECIPE
 from everlearn.errors import BotError
@@ -18,7 +19,7 @@ from everlearn.method import Material, State
 from everlearn.metrics.answers import micro, tally_spans
 from everlearn.pretrained import Pretrained
 from everlearn.progress import SILENT, Progress
-from everlearn.understanding import Understander
+from everlearn.understanding import Understander, cut_warning
 from everlearn.understanding.feature_replay.classifier import Classifier, Landmarks
 from everlearn.understanding.feature_replay.estimates import collisions, effects
 from everlearn.understanding.feature_replay.memory import Label, key_of
@@ -40,6 +41,7 @@ _FEWEST_ROWS_FOR_AN_ESTIMATE = 5
 class _Encoded:
     skill: str
     example: Example
+    key: int
     features: np.ndarray
     words: Words | None
 
@@ -73,6 +75,8 @@ class FeatureReplay(Understander):
         rows = self._encode(material)
         before = self._intents
         labelled = [(Label(row.skill, row.example.intent), row) for row in rows if row.example.gives_intent]
+        for warning in overruled([(row.example, _intents_taught(before, row.key)) for _, row in labelled]):
+            material.warn(warning)
         self._intents, held_intents = rehearse(before, _rows(labelled), self._settings, random, progress)
         changes = effects(before, self._intents, random)
 
@@ -108,19 +112,24 @@ class FeatureReplay(Understander):
             def encode(reading: Reading, has_slots: bool = has_slots) -> tuple[np.ndarray, Words | None]:
                 return space.features(reading), words_of(reading) if has_slots else None
 
-            encoded = self._read(encode, [example.text for example in examples], material.progress)
+            encoded = self._read(
+                encode, [example.text for example in examples], material.progress, material.warn
+            )
             for example, (features, words) in zip(examples, encoded, strict=True):
-                rows.append(_Encoded(skill, example, features, None if example.slots is None else words))
+                own_words = None if example.slots is None else words
+                rows.append(_Encoded(skill, example, key_of(example.text), features, own_words))
         return rows
 
     def _read(
-        self, use: Callable[[Reading], Result], texts: Sequence[str], progress: Progress = SILENT
+        self,
+        use: Callable[[Reading], Result],
+        texts: Sequence[str],
+        progress: Progress = SILENT,
+        warn: Callable[[str], None] = logger.warning,
     ) -> list[Result]:
         results = self._encoder.map(lambda reading: (use(reading), reading.was_cut), texts, progress)
         if count := sum(was_cut for _, was_cut in results):
-            logger.warning(
-                "%d text(s) were cut: only the first %d tokens are read.", count, self._encoder.max_tokens
-            )
+            warn(cut_warning(count, self._encoder.max_tokens))
         return [result for result, _ in results]
 
     def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
@@ -188,8 +197,12 @@ class FeatureReplay(Understander):
 
 
 def _rows(labelled: Sequence[tuple[Label, _Encoded]]) -> Rows:
-    keys = [key_of(row.example.text) for _, row in labelled]
+    keys = [row.key for _, row in labelled]
     return Rows([label for label, _ in labelled], keys, np.array([row.features for _, row in labelled]))
+
+
+def _intents_taught(classifier: Classifier, key: int) -> list[str | None]:
+    return [label.intent for label in classifier.taught_as(key, None)]
 
 
 def _if_enough(rows: int, score: Callable[[], Any]) -> float | None:

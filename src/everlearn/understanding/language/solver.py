@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -18,7 +18,7 @@ from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
 from everlearn.training.hardware import Hardware, seeded
 from everlearn.training.loop import Step, shuffled_batches, train, within_budget
-from everlearn.understanding import Answer, Understander, pooled_ranking
+from everlearn.understanding import Answer, Understander, cut_warning, pooled_ranking
 from everlearn.understanding.language.constraints import find_slots, intent_probabilities
 from everlearn.understanding.language.decoding import continue_prompts, greedy
 from everlearn.understanding.language.loss import (
@@ -72,7 +72,7 @@ class Solver(Understander):
         return self.model
 
     def learn(self, material: Material[Example]) -> None:
-        self._warn_of_long([row.text for rows in material.skills.values() for row in rows])
+        self._warn_of_long([row.text for rows in material.skills.values() for row in rows], material.warn)
         with seeded(material.seed):
             self._practise(material)
         self.network.eval()
@@ -273,8 +273,6 @@ class Solver(Understander):
             )
         return [prompter.text_of(tokens) for tokens in written]
 
-    def _warn_of_long(self, texts: Sequence[str]) -> None:
+    def _warn_of_long(self, texts: Sequence[str], warn: Callable[[str], None] = logger.warning) -> None:
         if count := sum(self.prompter.readable_part(text) != text for text in texts):
-            logger.warning(
-                "%d text(s) were cut: only the first %d tokens are read.", count, MAX_UTTERANCE_TOKENS
-            )
+            warn(cut_warning(count, MAX_UTTERANCE_TOKENS))

@@ -1,6 +1,5 @@
 """A PCLL lesson: freeze a teacher, write pseudo examples, and train on them with the real ones."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,8 +19,6 @@ from everlearn.understanding.pcll.objective import Objective, annealed_beta
 from everlearn.understanding.pcll.pseudo import PseudoWriter
 from everlearn.understanding.pcll.settings import PcllSettings
 from everlearn.words import likeness
-
-logger = logging.getLogger(__name__)
 
 
 class Pcll(Solver):
@@ -55,9 +52,7 @@ class Pcll(Solver):
             with self._answering(fast=True):
                 examples = writer.write(task, wanted, taught) if wanted else []
             if wanted and not examples:
-                logger.warning(
-                    "No pseudo example could be written for %r, so it may be forgotten.", task.skill
-                )
+                material.warn(f"No pseudo example could be written for {task.skill!r}, so it may be lost.")
             sentences += [self.prompter.sentence(task, example) for example in examples]
             material.progress.advance(wanted)
         return sentences
