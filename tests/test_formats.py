@@ -47,6 +47,11 @@ def test_any_json_is_an_example_or_an_error_that_names_the_line(row):
     assert "rows.jsonl, line 2" in outcome or outcome == row["text"]
 
 
+def test_offsets_may_be_written_with_a_point():
+    (example,) = read(b'{"text": "to Oslo", "slots": [{"name": "city", "start": 3.0, "end": 7.0}]}')
+    assert example.slots == (Slot("city", 3, 7),)
+
+
 def test_no_slots_differs_from_saying_nothing_of_them():
     silent, none = read(b'{"text": "a", "intent": "b"}\n{"text": "a", "slots": []}')
     assert (silent.slots, none.slots) == (None, ())

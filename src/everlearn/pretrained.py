@@ -76,5 +76,5 @@ def _snapshot(model_id: str, revision: str | None) -> Path:
                 return folder
     raise ModelError(
         f"Cannot get the model {model_id!r} ({failure}). "
-        "Give a Hugging Face id such as distilbert/distilgpt2 or a model's folder, and check the network."
+        "Give a Hugging Face id or a model's folder, and check the network."
     )

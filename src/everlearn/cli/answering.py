@@ -21,7 +21,7 @@ _OUT_OF_SCOPE = "(out of scope)"
 
 def parse(
     bot: BotPath,
-    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Utterances.")] = None,
+    texts: Annotated[list[str] | None, Argument(metavar="TEXT", help="Utterances.")] = None,
     file: Annotated[
         Path | None, Option("--file", metavar="FILE", help="A file of one utterance a line.")
     ] = None,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from everlearn.errors import UsageError
 
 BotPath = Annotated[Path, Argument(metavar="BOT", help="The bot's folder.")]
-Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files of examples, in JSON Lines.")]
+Paths = Annotated[list[Path], Argument(metavar="PATH", help="Files of examples, in JSON Lines.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 GivenSkill = Annotated[
     str | None, Option(metavar="NAME", help="Answer within this skill. By default the bot works it out.")

@@ -89,5 +89,5 @@ def rename(
 
 
 def configure(bot: BotPath, assignments: Assignments = None, as_json: AsJson = False) -> None:
-    """Change a lasting setting without a lesson, like --set refusal=0.7."""
+    """Change a lasting setting, like --set refusal=0.7."""
     print_version(Bot(bot).configure(settings_from(assignments)), as_json)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from everlearn.errors import DataError
 from everlearn.examples import Example, Slot
@@ -40,4 +41,9 @@ def _slots_from(slots: object) -> list[Slot] | None:
     keys = {"name", "start", "end"}
     if not isinstance(slots, list) or not all(isinstance(s, dict) and keys <= s.keys() for s in slots):
         raise DataError('"slots" must be a list like [{"name": "city", "start": 7, "end": 13}].')
-    return [Slot(slot["name"], slot["start"], slot["end"]) for slot in slots]
+    return [Slot(slot["name"], _whole(slot["start"]), _whole(slot["end"])) for slot in slots]
+
+
+def _whole(offset: Any) -> Any:
+    """Data frames write 7 as 7.0."""
+    return int(offset) if isinstance(offset, float) and offset.is_integer() else offset

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from everlearn.errors import UsageError
-
 _WARMUP_SHARE = 0.1
 _BETAS = (0.9, 0.99)
 
@@ -81,8 +79,6 @@ class Trainer:
         rows *= self._masks[start : start + rows.size].reshape(rows.shape)
         hidden = network.hidden(rows)
         at_output = error(hidden @ network.output_weight.T + network.output_bias) / np.float32(len(rows))
-        if not np.isfinite(at_output).all():
-            raise UsageError(f"Training diverged. Set a learning_rate below {self._schedule.learning_rate}.")
         at_hidden = (at_output @ network.output_weight) * (hidden > 0)
         self._update([at_hidden.T @ rows, at_hidden.sum(0), at_output.T @ hidden, at_output.sum(0)])
 

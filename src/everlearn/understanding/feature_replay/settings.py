@@ -15,6 +15,7 @@ class ReplaySettings(Settings):
     lasting = frozenset({"refusal"})
 
     batch_size: Annotated[int, Field(gt=0, le=_LARGEST_BATCH)] | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     refusal: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     def schedule(self, rows: float, usual: Schedule, usual_epochs: int) -> Schedule:

@@ -23,7 +23,9 @@ from everlearn.understanding.feature_replay.tagger import OUTSIDE, Tagger, begin
 from everlearn.understanding.feature_replay.word_features import Words, decoded
 
 _HIDDEN_UNITS = 384
-_USUAL = Schedule(steps=150, batch_size=512, learning_rate=1.5e-3)
+_FEWEST_STEPS = 120
+_BATCH_SIZES = (128, 512)
+_LEARNING_RATE = 1.5e-3
 _USUAL_EPOCHS = 6
 _DROPOUT = 0.3
 _MOST_DRAWS = 20_000
@@ -68,9 +70,11 @@ def rehearse_slots(
     )
 
     practice = _Practice(old, old_tags, tagger, codes, np.concatenate(tags), random)
+    epoch = len(codes) / practice.real_share
     # The more of the tagger's knowledge is old, the more gently it is moved.
-    usual = replace(_USUAL, learning_rate=_USUAL.learning_rate * max(_GENTLEST_RATE, practice.real_share))
-    schedule = settings.schedule(len(codes) / practice.real_share, usual, _USUAL_EPOCHS)
+    rate = _LEARNING_RATE * max(_GENTLEST_RATE, practice.real_share)
+    batch_size = int(np.clip(epoch * _USUAL_EPOCHS / _FEWEST_STEPS, *_BATCH_SIZES))
+    schedule = settings.schedule(epoch, Schedule(_FEWEST_STEPS, batch_size, rate), _USUAL_EPOCHS)
     trainer = Trainer(tagger.network, schedule, _DROPOUT, random)
     progress.start("Learning slots", schedule.steps)
     held = random.permutation(len(fresh))[: min(int(HELD_OUT_SHARE * len(fresh)), MOST_HELD_OUT)]
