@@ -1,7 +1,7 @@
 """A lesson for the classifier: real new rows, and fresh draws from every intent's Gaussian."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from everlearn.understanding.feature_replay.settings import ReplaySettings
 
 _USUAL = Schedule(steps=150, batch_size=256, learning_rate=1e-3)
 _USUAL_EPOCHS = 9
+_GENTLEST_RATE = 0.1
 _DROPOUT = 0.2
 _SMOOTHING = 0.05
 # An intent's number of examples says something about its traffic, but little when it is small.
@@ -58,7 +59,11 @@ def rehearse(
     include(early)
     network = old.network.grown_to(len(taught), random)
     practice = _Practice({label: clouds[label] for label in taught}, rows.features, fresh, random)
-    schedule = settings.schedule(sum(map(len, fresh.values())) / practice.real_share, _USUAL, _USUAL_EPOCHS)
+    usual = _USUAL
+    if len(taught) == len(old.labels):  # A few corrections should nudge the boundaries, not redraw them.
+        pace = min(1.0, max(_GENTLEST_RATE, 2 * practice.real_share))
+        usual = replace(usual, learning_rate=usual.learning_rate * pace)
+    schedule = settings.schedule(sum(map(len, fresh.values())) / practice.real_share, usual, _USUAL_EPOCHS)
     trainer = Trainer(network, schedule, _DROPOUT, random)
     progress.start("Learning intents", schedule.steps)
 
