@@ -189,6 +189,9 @@ def test_a_skill_of_slots_alone_is_found_beside_intents(bot):
     assert [slot.value for slot in parse.slots] == ["basil", "olives", "feta"]
     assert slots(bot.parse("add goat cheese")) == [("topping", "goat cheese")]
     assert bot.parse("block my card").intent == "lost_card"
+    bot.learn(LOANS, skill="pizza")
+    bot.rename("pizza", "food")
+    assert (bot.parse("add tuna").skill, slots(bot.parse("add tuna"))) == ("food", [("topping", "tuna")])
 
 
 def test_what_is_forgotten_is_never_predicted(bot):

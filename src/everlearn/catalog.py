@@ -20,6 +20,9 @@ class Edit:
     old: str
     new: str | None = None
 
+    def applied_to(self, name: str) -> str | None:
+        return self.new if name == self.old else name
+
 
 @dataclass(frozen=True)
 class Skill:
@@ -40,9 +43,7 @@ class Skill:
             return self
         if edit.kind == "skill":
             return None if edit.new is None else replace(self, name=edit.new)
-        names = tuple(
-            filter(None, (edit.new if name == edit.old else name for name in self.names(edit.kind)))
-        )
+        names = tuple(filter(None, map(edit.applied_to, self.names(edit.kind))))
         return replace(self, intents=names) if edit.kind == "intent" else replace(self, slots=names)
 
     def to_json(self) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class FeatureReplay(Understander):
 
     @cached_property
     def _topics(self) -> Classifier:
-        """Routes to the skills that have slots but no intents. Each is one label."""
+        """Routes utterances like those that were taught with slots and no intent. A skill is one label."""
         return Classifier.empty(self._intents.landmarks, np.random.default_rng(0))
 
     def learn(self, material: Material[Example]) -> Estimates:
@@ -88,10 +88,9 @@ class FeatureReplay(Understander):
             if tagger:
                 self._taggers[skill] = tagger
 
-        routed = {skill for skill in self._taggers if not self._intents.knows(skill)}
-        topics = self._topics.relabelled(lambda label: label if label.skill in routed else None)
-        on_topic = [(Label(row.skill, row.skill), row) for row in rows if row.words and row.skill in routed]
-        self._topics, _ = rehearse(topics, _rows(on_topic), self._settings, random, progress)
+        unlabelled = (row for row in rows if row.skill in self._taggers and not row.example.gives_intent)
+        on_topic = _rows([(Label(row.skill, row.skill), row) for row in unlabelled])
+        self._topics, _ = rehearse(self._topics, on_topic, self._settings, random, progress)
 
         slots = micro(tally_spans(held_slots).values())
         return Estimates(
@@ -143,38 +142,42 @@ class FeatureReplay(Understander):
         if verdict.accepted:
             best = verdict.ranking[0]
             parse = Parse(reading.text, best.skill, best.intent, best.confidence, verdict.ranking)
-        tagged = skill or parse.skill
-        if skill is None and tagged not in self._taggers:
-            # With no intent to refuse in its favour, a bot of slots alone always looks for them.
+        if skill is None and parse.skill not in self._taggers:
+            # A bot with no intents has nothing else to offer, so it always looks for slots.
             topic = self._topics.judge(features, key, None, refusal if verdict.ranking else 0.0)
-            tagged = topic.ranking[0].skill if topic.accepted else None
-        if tagged is None or tagged not in self._taggers:
+            skill = topic.ranking[0].skill if topic.accepted else None
+        skill = skill or parse.skill
+        if skill is None or skill not in self._taggers:
             return parse
-        owner = parse.skill or (None if self._intents.knows(tagged) else tagged)
-        return replace(parse, skill=owner).with_slots(self._taggers[tagged].slots(words_of(reading)))
+        return replace(parse, skill=parse.skill or skill).with_slots(
+            self._taggers[skill].slots(words_of(reading))
+        )
 
     def edit(self, edit: Edit) -> None:
-        def relabel(label: Label) -> Label | None:
-            if label.skill != edit.skill or edit.kind == "slot":
-                return label
-            if edit.kind == "skill":
-                return None if edit.new is None else Label(edit.new, label.intent)
-            return (
-                label
-                if label.intent != edit.old
-                else None
-                if edit.new is None
-                else Label(label.skill, edit.new)
-            )
+        def in_skill(label: Label) -> Label | None:
+            skill = edit.applied_to(label.skill)
+            return None if skill is None else Label(skill, label.intent)
 
-        self._intents = self._intents.relabelled(relabel)
+        def as_topic(label: Label) -> Label | None:
+            skill = edit.applied_to(label.skill)
+            return None if skill is None else Label(skill, skill)
+
+        def as_intent(label: Label) -> Label | None:
+            if label != Label(edit.skill, edit.old):
+                return label
+            return None if edit.new is None else Label(edit.skill, edit.new)
+
         if edit.kind == "skill":
-            self._topics = self._topics.relabelled(
-                lambda old: (new := relabel(old)) and Label(new.skill, new.skill)
+            self._intents, self._topics = (
+                self._intents.relabelled(in_skill),
+                self._topics.relabelled(as_topic),
             )
-            taggers = ((edit.new if name == edit.skill else name, t) for name, t in self._taggers.items())
-            self._taggers = {name: tagger for name, tagger in taggers if name is not None}
-        elif edit.kind == "slot" and edit.skill in self._taggers:
+            self._taggers = {
+                new: tagger for old, tagger in self._taggers.items() if (new := edit.applied_to(old))
+            }
+        elif edit.kind == "intent":
+            self._intents = self._intents.relabelled(as_intent)
+        elif edit.skill in self._taggers:
             self._taggers[edit.skill] = self._taggers[edit.skill].renamed(edit.old, edit.new)
 
     def state(self) -> State:

@@ -146,9 +146,7 @@ class Solver(Understander):
             if edit.kind == "skill" and edit.new is not None:
                 task.skill = edit.new
             elif task.kind.startswith(edit.kind):
-                renamed = (
-                    (edit.new if name == edit.old else name, words) for name, words in task.labels.items()
-                )
+                renamed = ((edit.applied_to(name), words) for name, words in task.labels.items())
                 task.labels = {name: words for name, words in renamed if name is not None}
             if edit.new is None and (edit.kind == "skill" or not task.labels):
                 self.tasks.remove(task)
