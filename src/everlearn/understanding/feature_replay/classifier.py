@@ -188,10 +188,13 @@ class Classifier:
         ranking = pooled_ranking(Guess(label.intent or "", label.skill, c) for label, c in pairs)
         if taught:
             return Verdict(ranking, any(label.intent for label in taught))
-        outside = max(1 - sum(confidence for _, confidence in pairs), 1e-9)
+        inside = sum(confidence for _, confidence in pairs)
+        outside = max(1 - inside, 1e-9)
         if skill is not None and evidence.labels[0].intent:
             outside *= _REFUSAL_ODDS_WITH_SKILL_GIVEN
-        return Verdict(ranking, refusal * outside <= (1 - refusal) * ranking[0].confidence)
+        # An utterance that lies between two intents is in scope, so the other guesses count for half.
+        support = (ranking[0].confidence + inside) / 2
+        return Verdict(ranking, refusal * outside <= (1 - refusal) * support)
 
     def taught_as(self, key: int | None, skill: str | None) -> list[Label]:
         if key is None:

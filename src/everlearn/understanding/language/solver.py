@@ -8,30 +8,26 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from everlearn.catalog import Edit
-from everlearn.examples import Example, Guess, Parse
+from everlearn.examples import Example, Parse
 from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
 from everlearn.training.hardware import Hardware, seeded
 from everlearn.training.loop import Step, shuffled_batches, train, within_budget
-from everlearn.understanding import Answer, Understander, cut_warning, pooled_ranking
-from everlearn.understanding.language.constraints import find_slots, intent_probabilities
+from everlearn.understanding import Answer, Understander, cut_warning
 from everlearn.understanding.language.decoding import continue_prompts, greedy
 from everlearn.understanding.language.loss import (
-    Softmax,
     Vocabulary,
     solver_weights,
-    token_losses,
     weighted_loss,
 )
 from everlearn.understanding.language.model import load_language_model
+from everlearn.understanding.language.parsing import parse_texts
 from everlearn.understanding.language.prompts import (
     MAX_UTTERANCE_TOKENS,
-    REFUSAL,
     Kind,
     Prompter,
     Sentence,
@@ -45,7 +41,6 @@ logger = logging.getLogger(__name__)
 
 _CONTEXT = 256
 _TOKENS_IN_A_PASS = 4096
-_TOKENS_TO_SCORE_AT_ONCE = 1024
 
 
 class Solver(Understander):
@@ -175,74 +170,10 @@ class Solver(Understander):
             yield
 
     def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
-        if not self.tasks:
-            return list(map(Parse, texts))
         self._warn_of_long(texts)
-        skills = [skill] if skill else list(dict.fromkeys(task.skill for task in self.tasks))
         with self._answering(fast=False):
-            shares = self._skill_probabilities(texts, skills)
-            guesses: list[list[Guess]] = [[] for _ in texts]
-            for column, name in enumerate(skills):
-                rows = np.flatnonzero(shares[:, column] > 1e-3).tolist()
-                if (task := self._task(name, "intent")) and task.labels and len(rows):
-                    found = intent_probabilities(
-                        self.model, self.prompter, task, [texts[row] for row in rows]
-                    )
-                    for row, confidences in zip(rows, found * shares[rows, column, None], strict=True):
-                        guesses[row] += map(
-                            Guess, task.labels, [name] * len(task.labels), confidences.tolist()
-                        )
-            parses = [
-                self._parse_from(text, skills[best], own)
-                for text, best, own in zip(texts, shares.argmax(1), guesses, strict=True)
-            ]
-            return self._with_slots(parses)
-
-    def _parse_from(self, text: str, likeliest_skill: str, guesses: list[Guess]) -> Parse:
-        pooled = pooled_ranking(guesses)
-        ranking = tuple(guess for guess in pooled if guess.intent != REFUSAL)
-        if not any(guess.skill == likeliest_skill for guess in guesses):
-            return Parse(text, likeliest_skill, ranking=ranking)
-        if pooled[0].intent == REFUSAL:
-            return Parse(text, ranking=ranking)
-        return Parse(text, ranking[0].skill, ranking[0].intent, ranking[0].confidence, ranking)
-
-    def _with_slots(self, parses: list[Parse]) -> list[Parse]:
-        for task in self.tasks:
-            rows = [row for row, parse in enumerate(parses) if parse.skill == task.skill]
-            if task.kind == "slots" and rows:
-                found = find_slots(self.model, self.prompter, task, [parses[row].text for row in rows])
-                for row, (slots, _) in zip(rows, found, strict=True):
-                    parses[row] = parses[row].with_slots(slots)
-        return parses
-
-    def _skill_probabilities(self, texts: Sequence[str], skills: Sequence[str]) -> np.ndarray:
-        """Bayes' rule over the likelihood of each text after each skill's prefixes."""
-        if len(skills) == 1:
-            return np.ones((len(texts), 1))
-        by_skill = [
-            np.mean(
-                [self._log_likelihoods(task, texts) for task in self.tasks if task.skill == skill], axis=0
-            )
-            for skill in skills
-        ]
-        return torch.as_tensor(np.stack(by_skill, axis=1)).softmax(1).numpy()
-
-    def _log_likelihoods(self, task: Task, texts: Sequence[str]) -> np.ndarray:
-        softmax = Softmax(self.model.head.weight, self.model.head.bias)
-        start = len(self.prompter.prefix(task))
-        sequences = [self.prompter.question(task, text).up_to_postfix for text in texts]
-        totals = []
-        for part in within_budget(sequences, len, _TOKENS_TO_SCORE_AT_ONCE):
-            states = self.model.read([sequence[:-1] for sequence in part])
-            wanted = np.flatnonzero(
-                np.concatenate([np.arange(1, len(sequence)) >= start for sequence in part])
-            )
-            losses = token_losses(states, softmax, part, wanted, None)
-            totals += [
-                -float(own.sum()) for own in losses.split([len(sequence) - start for sequence in part])
-            ]
-        return np.array(totals)
+            tasks = [task for task in self.tasks if skill in (None, task.skill)]
+            return parse_texts(self.model, self.prompter, tasks, texts)
 
     def decode_freely(self, texts: Sequence[str], skill: str) -> list[Answer]:
         intents: list[str | None] = [None] * len(texts)

@@ -1,0 +1,96 @@
+"""Valid parses from the solver, which works out the skill if there are several."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from everlearn.examples import Example, Guess, Parse
+from everlearn.training.loop import within_budget
+from everlearn.understanding import pooled_ranking
+from everlearn.understanding.language.constraints import find_slots, intent_probabilities
+from everlearn.understanding.language.loss import Softmax, mean_over, token_losses
+from everlearn.understanding.language.model import LanguageModel
+from everlearn.understanding.language.prompts import REFUSAL, Prompter, Sentence, Task
+
+_TOKENS_TO_SCORE_AT_ONCE = 1024
+_UTTERANCE_WEIGHT = 0.2
+
+
+def parse_texts(
+    model: LanguageModel, prompter: Prompter, tasks: Sequence[Task], texts: Sequence[str]
+) -> list[Parse]:
+    if not tasks:
+        return list(map(Parse, texts))
+    # A skill is judged by its intents, or by its slots if it has none.
+    leads: dict[str, Task] = {}
+    for task in sorted(tasks, key=lambda task: task.kind):
+        leads.setdefault(task.skill, task)
+    intents = {
+        s: intent_probabilities(model, prompter, t, texts) for s, t in leads.items() if t.kind == "intent"
+    }
+
+    def best_sentences(task: Task) -> list[Sentence]:
+        if task.kind == "slots":
+            found = find_slots(model, prompter, task, texts)
+            answers = [Example(text, slots=slots) for text, (slots, _) in zip(texts, found, strict=True)]
+        else:
+            labels = np.array(list(task.labels), object)[intents[task.skill].argmax(1)]
+            answers = [
+                Example(t, label or None, out_of_scope=not label)
+                for t, label in zip(texts, labels, strict=True)
+            ]
+        return [prompter.sentence(task, answer) for answer in answers]
+
+    shares = np.ones((1, len(texts)))
+    if len(leads) > 1:
+        shares = (
+            torch.tensor([_fits(model, best_sentences(task)) for task in leads.values()]).softmax(0).numpy()
+        )
+    parses = []
+    for row, text in enumerate(texts):
+        guesses = [
+            Guess(label, skill, float(share * probability))
+            for (skill, task), share in zip(leads.items(), shares[:, row], strict=True)
+            if skill in intents
+            for label, probability in zip(task.labels, intents[skill][row], strict=True)
+        ]
+        parses.append(_parse_from(text, list(leads.values())[shares[:, row].argmax()], guesses))
+
+    for task in (task for task in tasks if task.kind == "slots"):
+        rows = [row for row, parse in enumerate(parses) if parse.skill == task.skill]
+        for row, (slots, _) in zip(
+            rows, find_slots(model, prompter, task, [texts[r] for r in rows]), strict=True
+        ):
+            parses[row] = parses[row].with_slots(slots)
+    return parses
+
+
+def _parse_from(text: str, likeliest: Task, guesses: list[Guess]) -> Parse:
+    pooled = pooled_ranking(guesses)
+    ranking = tuple(guess for guess in pooled if guess.intent != REFUSAL)
+    if likeliest.kind == "slots":
+        return Parse(text, likeliest.skill, ranking=ranking)
+    if pooled[0].intent == REFUSAL:
+        return Parse(text, ranking=ranking)
+    return Parse(text, ranking[0].skill, ranking[0].intent, ranking[0].confidence, ranking)
+
+
+def _fits(model: LanguageModel, sentences: Sequence[Sentence]) -> list[float]:
+    """The log-likelihood of each answer, plus a little of its utterance's mean over tokens.
+
+    The utterance alone favours old skills, whose pseudo examples are more varied than a new skill's
+    rows. After the wrong prefix, though, the solver would rather give another skill's answer.
+    """
+    softmax, fits = Softmax(model.head.weight, model.head.bias), []
+    for part in within_budget(sentences, lambda sentence: len(sentence.tokens), _TOKENS_TO_SCORE_AT_ONCE):
+        weights = [
+            _UTTERANCE_WEIGHT * mean_over((s.prefix_end, s.utterance_end), len(s.tokens)) for s in part
+        ]
+        for sentence, own in zip(part, weights, strict=True):
+            own[sentence.answer_start - 1 :] = 1
+        sequences, weighted = [sentence.tokens for sentence in part], np.concatenate(weights)
+        states, wanted = model.read([tokens[:-1] for tokens in sequences]), np.flatnonzero(weighted)
+        weighted[wanted] *= token_losses(states, softmax, sequences, wanted, None).cpu().numpy()
+        fits += [-float(own.sum()) for own in np.split(weighted, np.cumsum(list(map(len, weights)))[:-1])]
+    return fits
