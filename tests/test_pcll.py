@@ -71,7 +71,7 @@ def test_punctuation_in_names_and_values_is_only_text(tmp_path, tiny_gpt):
 
 def test_a_lesson_adds_to_a_skill_and_can_teach_a_refusal(bot):
     lesson = [Example("where is my card", "arrival"), Example("sing a song", out_of_scope=True)] * 2
-    bot.learn(lesson, skill="cards", settings={"learning_rate": 0.003, "epochs": 80})
+    bot.learn(lesson, skill="cards", settings={"learning_rate": 0.005, "epochs": 200})
     texts = ["where is my card", "reset my pin", "sing a song"]
     assert [parse.intent for parse in bot.parse_many(texts)] == ["arrival", "pin", None]
 

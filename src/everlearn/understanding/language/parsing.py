@@ -14,7 +14,6 @@ from everlearn.understanding.language.model import LanguageModel
 from everlearn.understanding.language.prompts import REFUSAL, Prompter, Sentence, Task
 
 _TOKENS_TO_SCORE_AT_ONCE = 1024
-_UTTERANCE_WEIGHT = 0.2
 
 
 def parse_texts(
@@ -77,16 +76,14 @@ def _parse_from(text: str, likeliest: Task, guesses: list[Guess]) -> Parse:
 
 
 def _fits(model: LanguageModel, sentences: Sequence[Sentence]) -> list[float]:
-    """The log-likelihood of each answer, plus a little of its utterance's mean over tokens.
+    """The log-likelihood of each answer, plus its utterance's mean over tokens.
 
     The utterance alone favours old skills, whose pseudo examples are more varied than a new skill's
     rows. After the wrong prefix, though, the solver would rather give another skill's answer.
     """
     softmax, fits = Softmax(model.head.weight, model.head.bias), []
     for part in within_budget(sentences, lambda sentence: len(sentence.tokens), _TOKENS_TO_SCORE_AT_ONCE):
-        weights = [
-            _UTTERANCE_WEIGHT * mean_over((s.prefix_end, s.utterance_end), len(s.tokens)) for s in part
-        ]
+        weights = [mean_over((s.prefix_end, s.utterance_end), len(s.tokens)) for s in part]
         for sentence, own in zip(part, weights, strict=True):
             own[sentence.answer_start - 1 :] = 1
         sequences, weighted = [sentence.tokens for sentence in part], np.concatenate(weights)
