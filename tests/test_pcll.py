@@ -107,7 +107,7 @@ def test_the_same_seed_gives_the_same_weights(tmp_path, tiny_gpt):
 def test_any_causal_model_learns_and_reopens(tmp_path, family, settings):
     bot = Bot(tmp_path / "bot")
     model = save_causal_model(tmp_path / "model", family)
-    quick = {"epochs": 60, "learning_rate": 0.01, "gamma": 0.5}
+    quick = {"epochs": 100, "learning_rate": 0.006, "gamma": 0.5}
     bot.learn(TRAVEL[:2], skill="travel", method="pcll", model=model, settings=ONE_STEP | settings)
     bot.learn(CARDS, skill="cards", settings=quick)
     reopened = Bot.open(bot.path)

@@ -5,7 +5,7 @@ import re
 
 from everlearn import Example, Slot
 
-QUICK = {"learning_rate": 0.006, "epochs": 70, "gamma": 2}
+QUICK = {"learning_rate": 0.006, "epochs": 160, "gamma": 4}
 ONE_STEP = {"epochs": 1, "gamma": 0.2}
 
 
