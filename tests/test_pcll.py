@@ -77,9 +77,9 @@ def test_a_lesson_adds_to_a_skill_and_can_teach_a_refusal(bot):
 
 
 def test_samples_are_labelled_examples_of_the_skill(two_skills):
-    samples = two_skills.sample("travel", 8)
-    assert samples == two_skills.sample("travel", 8)
-    assert samples != two_skills.sample("travel", 8, seed=1)
+    samples = two_skills.sample("travel", 40)
+    assert samples == two_skills.sample("travel", 40)
+    assert samples != two_skills.sample("travel", 40, seed=1)
     assert {sample.intent for sample in samples} == {"BookFlight", "book_hotel"}
     assert {slot.name for sample in samples for slot in sample.slots} == {"city"}
     assert all(
