@@ -1,6 +1,7 @@
 """Teach a task-oriented bot new things from the new examples alone."""
 
 from everlearn.bot import Bot
+from everlearn.dialogues import Dialogue, Reply, Table, Turn
 from everlearn.errors import BotError, DataError, EverlearnError, ModelError, UsageError
 from everlearn.examples import Example, Guess, Parse, Slot, SlotValue
 from everlearn.lesson import CheckFailedError, Lesson
@@ -10,13 +11,17 @@ __all__ = [
     "BotError",
     "CheckFailedError",
     "DataError",
+    "Dialogue",
     "EverlearnError",
     "Example",
     "Guess",
     "Lesson",
     "ModelError",
     "Parse",
+    "Reply",
     "Slot",
     "SlotValue",
+    "Table",
+    "Turn",
     "UsageError",
 ]

@@ -1,4 +1,4 @@
-"""The public object: lessons in, parses out."""
+"""The public object: lessons in, parses and replies out."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from everlearn.catalog import KINDS, Edit, Kind, Skill, assign_skills, plan_edit
+from everlearn.catalog import KINDS, Edit, Kind, Skill, assign_dialogues, assign_skills, plan_edit
 from everlearn.checks import check_lesson
-from everlearn.errors import BotError, UsageError, unknown
-from everlearn.evaluation import Evaluation, compare, evaluate
+from everlearn.dialogue import Responder
+from everlearn.dialogues import Dialogue, Reply
+from everlearn.errors import BotError, DataError, UsageError, unknown
+from everlearn.evaluation import Answers, Evaluation, compare, evaluate
 from everlearn.examples import Example, Parse
-from everlearn.formats import Sources, gather
+from everlearn.formats import Gathered, Sources, gather
 from everlearn.lesson import CheckFailedError, Lesson
-from everlearn.method import DEFAULT_METHOD, Material, method_type
-from everlearn.pretrained import Pretrained
+from everlearn.method import ROLES, Material, Role, method_type, role_of
+from everlearn.parts import Parts
 from everlearn.progress import SILENT, Progress
 from everlearn.store import Store
-from everlearn.store.objects import StoredState
-from everlearn.store.version import Part, Version
+from everlearn.store.version import Version
 from everlearn.understanding import Sampler, Understander
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_LOSS = 1.0
-_UNDERSTANDING = "understanding"
 _TEXTS_AT_ONCE = 256
 _MAX_SEED = 2**32 - 1
 
@@ -44,7 +44,7 @@ class Bot:
         self.path = Path(path)
         self._store = Store(self.path)
         self._version: Version | None = None
-        self._understander: Understander | None = None
+        self._loaded: Parts | None = None
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, create: bool = False) -> Bot:
@@ -89,15 +89,21 @@ class Bot:
         replace: bool = False,
         check: Sources | None = None,
         max_loss: float = DEFAULT_MAX_LOSS,
+        validation: Sources | None = None,
         progress: Progress = SILENT,
     ) -> Lesson:
-        """Learn from files or examples, and commit one new version or nothing.
+        """Learn from files, examples or dialogues, and commit one new version or nothing.
 
         Raises `CheckFailedError` if the lesson loses more than `max_loss` points on the `check` examples.
+        A dialogue method that stops early does so on the `validation` dialogues.
         """
         started = time.perf_counter()
         rows = gather(sources)
-        tests = [] if check is None else [example for _, example in gather(check)]
+        if rows.examples and rows.dialogues:
+            raise DataError("This holds both examples and dialogues. Teach them in two lessons.")
+        role: Role = "dialogue" if rows.dialogues else "understanding"
+        tests = None if check is None else gather(check)
+        held_out = [] if validation is None else [dialogue for _, dialogue in gather(validation).dialogues]
         _check_seed(seed)
         if not max_loss >= 0:
             raise UsageError("The most that a lesson may lose must be 0 points or more.")
@@ -109,31 +115,36 @@ class Bot:
 
         with self._changing(create=True):
             known = self.skills()
-            by_skill = assign_skills(rows, known, skill, replacing=replace)
-            before = self._parse_examples(tests, None, progress) if tests and known else None
-            part, understander = self._prepare(
-                method, None if model is None else os.fspath(model), settings or {}
+            by_skill: Mapping[str, Sequence[Any]] = (
+                assign_dialogues(rows.dialogues, skill)
+                if rows.dialogues
+                else assign_skills(rows.examples, known, skill, replacing=replace)
+            )
+            before = self._answer(self._answerable(tests), None, progress) if tests and known else None
+            learner = self._parts.to_change(
+                role, settings, method, None if model is None else os.fspath(model)
             )
             skills = {old.name: old for old in known}
             for name in by_skill:
                 if replace and name in skills:
-                    del skills[name]
-                    understander.edit(Edit("skill", name, name))
-            for warning in check_lesson(by_skill, skills):
+                    self._edit_parts(Edit("skill", name, name), skills.pop(name))
+            for warning in check_lesson(by_skill, skills) if rows.examples else ():
                 warn(warning)
-            estimates = understander.learn(Material(by_skill, seed, progress, warn))
+            estimates = learner.learn(Material(by_skill, seed, progress, warn, held_out))
+            for name, taught in by_skill.items():
+                old = skills.get(name, Skill(name))
+                skills[name] = old.with_examples(taught) if rows.examples else changed(old, dialogue=True)
 
-            counts = {name: len(examples) for name, examples in by_skill.items()}
-            lesson = Lesson(None, part.method, counts, 0.0, warnings, estimates, None)
+            counts = {name: len(taught) for name, taught in by_skill.items()}
+            lesson = Lesson(None, self._parts.described[role].method, counts, 0.0, warnings, estimates, None)
             if tests:
-                verdict = compare(tests, before, self._parse_examples(tests, None, progress), known, max_loss)
+                self._version = Version({}, tuple(skills.values()), {})  # Answer as the new version would.
+                verdict = compare(before, self._answer(tests, None, progress), known, max_loss)
                 lesson = changed(lesson, check=verdict, seconds=_seconds_since(started))
                 if not verdict.passed:
                     raise CheckFailedError(lesson, verdict)
-            for name, examples in by_skill.items():
-                skills[name] = skills.get(name, Skill(name)).with_examples(examples)
             change = {"action": "replace" if replace else "learn", "skills": counts, "seed": seed}
-            version = self._commit(change, skills.values(), part)
+            version = self._commit(change | ({"dialogues": True} if rows.dialogues else {}), skills.values())
         return changed(lesson, version=version.number, seconds=_seconds_since(started))
 
     def forget(
@@ -157,24 +168,40 @@ class Bot:
     def configure(self, settings: Mapping[str, Any]) -> Version:
         """Change lasting settings, such as `refusal`, without a lesson."""
         with self._changing():
-            lasting = method_type(self._part().method).settings_type.lasting
-            if not settings or settings.keys() - lasting:
-                raise UsageError(
-                    f"Outside a lesson, this bot takes only --set for: {', '.join(sorted(lasting))}."
-                )
-            part, _ = self._load(self._part(), settings)
-            change = {"action": "configure", "settings": {key: part.settings[key] for key in settings}}
-            return self._commit(change, self.skills(), part)
+            lasting = {
+                key: role_of(part.method)
+                for part in self._parts.described.values()
+                for key in method_type(part.method).settings_type.lasting
+            }
+            if not settings or settings.keys() - lasting.keys():
+                keys = ", ".join(sorted(lasting)) or "nothing"
+                raise UsageError(f"Outside a lesson, this bot takes only --set for: {keys}.")
+            for role in {lasting[key] for key in settings}:
+                self._parts.to_change(role, {key: settings[key] for key in settings if lasting[key] == role})
+            kept = {key: self._parts.described[lasting[key]].settings[key] for key in settings}
+            return self._commit({"action": "configure", "settings": kept}, self.skills())
 
     def _edit(self, kinds: Sequence[Kind], old: str, new: str | None, skill: str | None) -> Version:
         with self._changing():
-            self._check_skill(skill)
+            skills = {known.name: known for known in self.skills()}
+            _check_skill(skill, skills.values())
             edit = plan_edit(self.skills(), kinds, old, new, skill)
-            self.understander.edit(edit)
+            target = skills[edit.skill]
+            edited = target.edited(edit)
+            if edit.kind == "skill" and "skill" not in kinds and target.dialogue:
+                # Its last intent or slot goes, and its dialogues stay.
+                self._parts.to_change("understanding").edit(edit)
+                edit, edited = Edit(kinds[0], target.name, old), Skill(target.name, dialogue=True)
+            else:
+                self._edit_parts(edit, target)
             change = {"action": "forget" if new is None else "rename", **vars(edit)}
-            return self._commit(
-                change, filter(None, (known.edited(edit) for known in self.skills())), self._part()
-            )
+            return self._commit(change, filter(None, (skills | {target.name: edited}).values()))
+
+    def _edit_parts(self, edit: Edit, skill: Skill) -> None:
+        for role in ROLES:
+            holds_it = role == "understanding" or (skill.dialogue and edit.kind == "skill")
+            if holds_it and role in self._parts.described:
+                self._parts.to_change(role).edit(edit)
 
     def parse(self, text: str, *, skill: str | None = None) -> Parse:
         return self.parse_many([text], skill=skill)[0]
@@ -186,8 +213,8 @@ class Bot:
         """One parse for each text, in order, holding only a few at a time."""
         if isinstance(texts, str):
             raise UsageError("Give a list of texts, or call parse() with one.")
-        self._check_skill(skill)
         understander, remaining = self.understander, iter(texts)
+        _check_skill(skill, (known for known in self.skills() if known.understands))
         while chunk := list(islice(remaining, _TEXTS_AT_ONCE)):
             # Half of a surrogate pair becomes one "?", which tokenizers accept and which keeps offsets.
             readable = [text.encode(errors="replace").decode() for text in chunk if text.strip()]
@@ -196,30 +223,53 @@ class Bot:
                 parse = next(parses) if text.strip() else Parse(text)
                 yield parse if parse.text == text else changed(parse, text=text).with_slots(parse.slots)
 
+    def reply(self, dialogue: Dialogue | Mapping[str, Any], *, skill: str | None = None) -> Reply:
+        """Answer a dialogue's last turn, which has no `system` yet."""
+        return self.reply_many([dialogue], skill=skill)[0]
+
+    def reply_many(
+        self, dialogues: Iterable[Dialogue | Mapping[str, Any]], *, skill: str | None = None
+    ) -> list[Reply]:
+        responder = self.responder
+        _check_skill(skill, (known for known in self.skills() if known.dialogue))
+        questions = [row if isinstance(row, Dialogue) else Dialogue.from_json(row) for row in dialogues]
+        if any(question.turns[-1].system is not None for question in questions):
+            raise DataError('The last turn has its "system" reply already. Leave that out to get the bot\'s.')
+        return responder.reply(questions, skill) if questions else []
+
     def evaluate(
         self, sources: Sources, *, skill: str | None = None, progress: Progress = SILENT
     ) -> Evaluation:
-        examples = [example for _, example in gather(sources)]
-        return evaluate(examples, self._parse_examples(examples, skill, progress))
+        return evaluate(self._answer(gather(sources), skill, progress))
 
-    def _parse_examples(
-        self, examples: Sequence[Example], skill: str | None, progress: Progress
-    ) -> list[Parse]:
-        progress.start("Evaluating", len(examples))
-        parses = []
-        for parse in self.parse_stream((example.text for example in examples), skill=skill):
-            parses.append(parse)
+    def _answerable(self, tests: Gathered) -> Gathered:
+        understands = "understanding" in self._parts.described
+        replies = any(known.dialogue for known in self.skills())
+        return Gathered(tests.examples if understands else [], tests.dialogues if replies else [])
+
+    def _answer(self, tests: Gathered, skill: str | None, progress: Progress) -> Answers:
+        progress.start("Evaluating", len(tests.examples) + len(tests.dialogues))
+        examples, parsed = [example for _, example in tests.examples], []
+        if examples:
+            for pair in zip(
+                examples, self.parse_stream((e.text for e in examples), skill=skill), strict=True
+            ):
+                parsed.append(pair)
+                progress.advance()
+        replied: dict[str, list[tuple[Dialogue, list[str]]]] = {}
+        for file, dialogue in tests.dialogues:
+            replies = self.reply_many(dialogue.questions(), skill=skill)
+            replied.setdefault(file, []).append((dialogue, [reply.reply for reply in replies]))
             progress.advance()
-        return parses
+        return Answers(parsed, replied)
 
     def sample(self, skill: str, count: int = 10, *, seed: int = 0) -> list[Example]:
         """Examples that the bot writes itself, as it does to practise an old skill."""
-        self._check_skill(skill)
+        _check_skill(skill, (known for known in self.skills() if known.understands))
         _check_seed(seed)
         if not isinstance(self.understander, Sampler):
-            raise UsageError(
-                f"{self._part().method} does not write examples. A bot that learns by pcll does."
-            )
+            method = self._parts.described["understanding"].method
+            raise UsageError(f"{method} does not write examples. A bot that learns by pcll does.")
         return self.understander.sample(skill, count, seed) if count > 0 else []
 
     def rollback(self, version: int | None = None) -> Version:
@@ -234,7 +284,7 @@ class Bot:
                 raise unknown("version", version, numbers)
             target = self._store.version(version)
             self._store.move_to(target)
-        self._version, self._understander = target, None
+        self._version, self._loaded = target, None
         return target
 
     def purge(self) -> list[int]:
@@ -251,71 +301,49 @@ class Bot:
     @property
     def understander(self) -> Understander:
         """The method behind `parse`, loaded on first use. During a lesson it is the one in training."""
-        return self._understander or self._load(self._part(), {})[1]
+        if "understanding" not in self._parts.described:
+            raise BotError(
+                f"{self.path} has learned no intents or slots yet. Teach it with `everlearn learn`."
+            )
+        return cast(Understander, self._parts.method("understanding"))
+
+    @property
+    def responder(self) -> Responder:
+        """The method behind `reply`, loaded on first use."""
+        if not any(known.dialogue for known in self.skills()):
+            raise BotError(f"{self.path} knows no dialogues. Teach it some with `everlearn learn`.")
+        return cast(Responder, self._parts.method("dialogue"))
 
     def _current(self) -> Version | None:
         self._version = self._version or self._store.current()
         return self._version
 
-    def _part(self) -> Part:
-        current = self._current()
-        if not current or _UNDERSTANDING not in current.parts:
-            raise BotError(
-                f"{self.path} has learned no intents or slots yet. Teach it with `everlearn learn`."
-            )
-        return current.parts[_UNDERSTANDING]
-
-    def _check_skill(self, skill: str | None) -> None:
-        names = [known.name for known in self.skills()]
-        if skill is not None and skill not in names:
-            raise unknown("skill", skill, names)
+    @property
+    def _parts(self) -> Parts:
+        if self._loaded is None:
+            current = self._current()
+            self._loaded = Parts(self._store.objects, current.parts if current else {})
+        return self._loaded
 
     @contextmanager
     def _changing(self, *, create: bool = False) -> Iterator[None]:
         """Start from what is on disk, and drop whatever a failed change left in memory."""
         with self._store.writing(create=create):
-            self._version = self._understander = None
+            self._version = self._loaded = None
             try:
                 yield
             except BaseException:
-                self._version = self._understander = None
+                self._version = self._loaded = None
                 raise
 
-    def _prepare(
-        self, method: str | None, model: str | None, given: Mapping[str, Any]
-    ) -> tuple[Part, Understander]:
-        current = self._current()
-        part = current.parts.get(_UNDERSTANDING) if current else None
-        if part is None:
-            method = DEFAULT_METHOD if method is None else method
-            kind = method_type(method)
-            kind.settings_type.resolve(given, {})  # A mistyped key should not wait for a download.
-            name = kind.default_model if model is None else model
-            return self._load(Part(method, None if name is None else Pretrained.find(name), {}, {}), given)
-        if method not in (None, part.method):
-            method_type(method or "")
-            raise UsageError(f"This bot learns by {part.method}. Leave out --method, or start a new bot.")
-        if model and part.model and not part.model.is_called(model):
-            raise UsageError(f"This bot is built on {part.model.id}. Leave out --model, or start a new bot.")
-        return self._load(part, given)
-
-    def _load(self, part: Part, given: Mapping[str, Any]) -> tuple[Part, Understander]:
-        kind = method_type(part.method)
-        settings = kind.settings_type.resolve(given, part.settings)
-        understander = cast(Understander, kind(part.model, settings))
-        if part.files:
-            understander.restore(StoredState(self._store.objects, part.files))
-        self._understander = understander
-        return changed(part, settings=settings.to_remember()), understander
-
-    def _commit(self, change: Mapping[str, Any], skills: Iterable[Skill], part: Part) -> Version:
-        files = {
-            name: self._store.objects.put(name, value) for name, value in self.understander.state().items()
-        }
-        current = self._current()
-        parts = {**(current.parts if current else {}), _UNDERSTANDING: changed(part, files=files)}
-        self._version = self._store.commit(Version(change, tuple(skills), parts))
+    def _commit(self, change: Mapping[str, Any], skills: Iterable[Skill]) -> Version:
+        self._version = self._store.commit(Version(change, tuple(skills), self._parts.save()))
         return self._version
+
+
+def _check_skill(skill: str | None, choices: Iterable[Skill]) -> None:
+    if skill is not None and skill not in (names := [known.name for known in choices]):
+        raise unknown("skill", skill, names)
 
 
 def _check_seed(seed: int) -> None:

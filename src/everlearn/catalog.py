@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from everlearn.errors import UsageError, unknown
+from everlearn.dialogues import Dialogue
+from everlearn.errors import DataError, UsageError, unknown
 from everlearn.examples import Example, check_text
 
 Kind = Literal["skill", "intent", "slot"]
@@ -29,11 +30,17 @@ class Skill:
     name: str
     intents: tuple[str, ...] = ()
     slots: tuple[str, ...] = ()
+    dialogue: bool = False
+    """Whether it was taught dialogues, and so can reply."""
+
+    @property
+    def understands(self) -> bool:
+        return bool(self.intents or self.slots) or not self.dialogue
 
     def with_examples(self, examples: Sequence[Example]) -> "Skill":
         intents = (example.intent for example in examples if example.intent is not None)
         slots = (slot.name for example in examples for slot in example.slots or ())
-        return Skill(self.name, _merged(self.intents, intents), _merged(self.slots, slots))
+        return replace(self, intents=_merged(self.intents, intents), slots=_merged(self.slots, slots))
 
     def names(self, kind: Kind) -> tuple[str, ...]:
         return {"skill": (self.name,), "intent": self.intents, "slot": self.slots}[kind]
@@ -47,11 +54,12 @@ class Skill:
         return replace(self, intents=names) if edit.kind == "intent" else replace(self, slots=names)
 
     def to_json(self) -> dict[str, Any]:
-        return {"skill": self.name, "intents": list(self.intents), "slots": list(self.slots)}
+        row = {"skill": self.name, "intents": list(self.intents), "slots": list(self.slots)}
+        return row | {"dialogue": True} if self.dialogue else row
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Skill":
-        return cls(row["skill"], tuple(row["intents"]), tuple(row["slots"]))
+        return cls(row["skill"], tuple(row["intents"]), tuple(row["slots"]), row.get("dialogue", False))
 
 
 def _merged(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
@@ -80,6 +88,19 @@ def assign_skills(
             )
         assigned.setdefault(owner, {})[example] = None
     return {skill: list(examples) for skill, examples in assigned.items()}
+
+
+def assign_dialogues(rows: Iterable[tuple[str, Dialogue]], given: str | None) -> dict[str, list[Dialogue]]:
+    """Group distinct dialogues by the skill given, or the one they came with."""
+    if given is not None:
+        check_text(given, "The skill's name")
+    assigned: dict[str, dict[Dialogue, None]] = {}
+    for fallback, dialogue in rows:
+        assigned.setdefault(given or fallback, {})[dialogue] = None
+    for skill, dialogues in assigned.items():
+        if not any(dialogue.answered for dialogue in dialogues):
+            raise DataError(f'No turn of {skill!r} has a "system" reply to learn from. Add the replies.')
+    return {skill: list(dialogues) for skill, dialogues in assigned.items()}
 
 
 def ambiguous(name: str | None, skills: Sequence[str]) -> UsageError:

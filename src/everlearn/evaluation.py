@@ -1,4 +1,4 @@
-"""A bot's parses, scored against examples."""
+"""A bot's answers, scored against examples and dialogues."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from everlearn.catalog import Skill
+from everlearn.dialogue.judging import judge_replies
+from everlearn.dialogues import Dialogue
 from everlearn.examples import Example, Parse
 from everlearn.lesson import Check
 from everlearn.metrics.answers import Tally, accuracy, micro, tally_by_name, tally_spans
+from everlearn.metrics.replies import ReplyScores
 
 _CONFUSIONS_KEPT = 10
 
@@ -36,14 +39,18 @@ class Evaluation:
     intents: Mapping[str, Tally]
     slots: Mapping[str, Tally]
     confusions: Sequence[Confusion]
+    replies: ReplyScores | None = None
+    """Over every answered turn of the dialogues, each replied to from its true history."""
 
     def scores(self) -> dict[str, float | None]:
         scores = {"accuracy": self.accuracy, "refused": self.refused, "slot_f1": self.slot_f1}
-        return {name: None if score is None else round(score, 2) for name, score in scores.items()}
+        rounded = {name: None if score is None else round(score, 2) for name, score in scores.items()}
+        return rounded | (self.replies.scores() if self.replies else {})
 
     def to_json(self) -> dict[str, Any]:
         return {
             "examples": self.examples,
+            **({"turns": self.replies.turns} if self.replies else {}),
             **self.scores(),
             "intents": {name: tally.to_json() for name, tally in self.intents.items()},
             "slots": {name: tally.to_json() for name, tally in self.slots.items()},
@@ -51,8 +58,18 @@ class Evaluation:
         }
 
 
-def evaluate(examples: Sequence[Example], parses: Sequence[Parse]) -> Evaluation:
-    pairs = list(zip(examples, parses, strict=True))
+@dataclass(frozen=True)
+class Answers:
+    """What a bot made of test rows."""
+
+    parsed: Sequence[tuple[Example, Parse]]
+    replied: Mapping[str, Sequence[tuple[Dialogue, Sequence[str]]]]
+    """By the file that they came from: dialogues, each with a reply for every answered turn."""
+
+
+def evaluate(answers: Answers) -> Evaluation:
+    pairs = answers.parsed
+    replied = [pair for pairs in answers.replied.values() for pair in pairs]
     judged = [(example, parse) for example, parse in pairs if example.gives_intent]
     expected, predicted = [e.intent for e, _ in judged], [p.intent for _, p in judged]
     outside = [parse.intent for example, parse in pairs if example.out_of_scope]
@@ -62,34 +79,34 @@ def evaluate(examples: Sequence[Example], parses: Sequence[Parse]) -> Evaluation
     shown = dict(reversed(mistakes))
     commonest = Counter(pair for pair, _ in mistakes).most_common(_CONFUSIONS_KEPT)
     return Evaluation(
-        examples=len(examples),
+        examples=len(pairs),
         accuracy=accuracy(expected, predicted) if judged else None,
         refused=accuracy([None] * len(outside), outside) if outside else None,
         slot_f1=micro(slots.values()).f1 if tagged else None,
         intents=tally_by_name(*([[(i, None)] if i else [] for i in side] for side in (expected, predicted))),
         slots=slots,
         confusions=[Confusion(*pair, count, shown[pair]) for pair, count in commonest],
+        replies=judge_replies(replied) if replied else None,
     )
 
 
-def compare(
-    examples: Sequence[Example],
-    before: Sequence[Parse] | None,
-    after: Sequence[Parse],
-    known: Sequence[Skill],
-    max_loss: float,
-) -> Check:
-    """The loss counts only what the bot knew, so that gains on new labels cannot hide it."""
-    scores = evaluate(examples, after).scores()
+def compare(before: Answers | None, after: Answers, known: Sequence[Skill], max_loss: float) -> Check:
+    """The loss counts only the labels that the bot knew, and each file of dialogues by itself, so that
+    gains on new things cannot hide it."""
+    scores = evaluate(after).scores()
     if before is None:
         return Check(None, scores, 0.0, max_loss)
     intents = {None, *(intent for skill in known for intent in skill.intents)}
     slots = {slot for skill in known for slot in skill.slots}
-    rows = [row for row, example in enumerate(examples) if example.intent in intents]
 
-    def on_known(parses: Sequence[Parse]) -> tuple[float, float]:
-        result = evaluate([examples[row] for row in rows], [parses[row] for row in rows])
-        return result.accuracy or 0.0, micro([t for name, t in result.slots.items() if name in slots]).f1
+    def on_known(answers: Answers) -> list[float]:
+        result = evaluate(Answers([pair for pair in answers.parsed if pair[0].intent in intents], {}))
+        return [
+            result.accuracy or 0.0,
+            micro([tally for name, tally in result.slots.items() if name in slots]).f1,
+            *(judge_replies(answers.replied[file]).entity_f1 or 0.0 for file in before.replied),
+        ]
 
-    loss = max(0.0, *(was - now for was, now in zip(on_known(before), on_known(after), strict=True)))
-    return Check(evaluate(examples, before).scores(), scores, round(loss, 2), max_loss)
+    falls = [was - now for was, now in zip(on_known(before), on_known(after), strict=True)]
+    loss = max([0.0, *(falls if before.parsed else falls[2:])])
+    return Check(evaluate(before).scores(), scores, round(loss, 2), max_loss)

@@ -1,8 +1,8 @@
 """What goes into a bot and what comes out, as plain data."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from everlearn.errors import DataError
@@ -118,27 +118,3 @@ class Parse:
             "ranking": [vars(guess).copy() for guess in self.ranking],
             "slots": [vars(slot).copy() for slot in self.slots],
         }
-
-
-@dataclass(frozen=True)
-class Turn:
-    """One exchange. `system` is None in the turn that awaits a reply."""
-
-    user: str
-    system: str | None = None
-    entities: Mapping[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class Dialogue:
-    """Turns over a knowledge base, given as flat rows or as the benchmark's token tuples."""
-
-    turns: Sequence[Turn]
-    kb: Sequence[Mapping[str, object]] = field(default_factory=tuple)
-    facts: Sequence[Sequence[str]] | None = None
-
-
-@dataclass(frozen=True)
-class Reply:
-    reply: str
-    skill: str

@@ -48,7 +48,7 @@ class Check:
     before: Mapping[str, float | None] | None
     after: Mapping[str, float | None]
     loss: float
-    """The greater fall of accuracy and slot F1, on the examples whose labels the bot already knew."""
+    """The greatest fall of accuracy, slot F1 and entity F1, on what the bot already knew."""
     max_loss: float
 
     @property
@@ -62,7 +62,7 @@ class Lesson:
     """None if the check failed, so that nothing was committed."""
     method: str
     skills: Mapping[str, int]
-    """How many distinct examples each skill was taught."""
+    """How many distinct examples or dialogues each skill was taught."""
     seconds: float
     warnings: Sequence[str]
     estimates: Estimates | None

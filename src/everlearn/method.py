@@ -6,7 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from everlearn.errors import import_extra, unknown
 from everlearn.progress import SILENT, Progress
@@ -23,13 +23,25 @@ Row = TypeVar("Row")
 State: TypeAlias = Mapping[str, Any]
 """File names to contents: JSON data under `*.json`, a dict of arrays under `*.safetensors`."""
 
-# Named by path, so that a bot imports only the method that it uses.
-METHODS = {
-    "feature-replay": "everlearn.understanding.feature_replay.method:FeatureReplay",
-    "pcll": "everlearn.understanding.pcll.method:Pcll",
-    "finetune": "everlearn.understanding.baselines.finetune:Finetune",
+Role = Literal["understanding", "dialogue"]
+ROLES: tuple[Role, ...] = ("understanding", "dialogue")
+
+# Named by path within their role's package, so that a bot imports only the methods that it uses.
+METHODS: dict[str, tuple[Role, str]] = {
+    "feature-replay": ("understanding", "feature_replay.method:FeatureReplay"),
+    "pcll": ("understanding", "pcll.method:Pcll"),
+    "finetune": ("understanding", "baselines.finetune:Finetune"),
+    "experts": ("dialogue", "experts.method:Experts"),
+    "tcdr": ("dialogue", "tcdr:Tcdr"),
+    "glmp": ("dialogue", "glmp.method:Glmp"),
+    "lwf": ("dialogue", "baselines.lwf:Lwf"),
+    "ucl": ("dialogue", "baselines.ucl:Ucl"),
+    "co2l": ("dialogue", "baselines.co2l:Co2l"),
+    "tpem-cil": ("dialogue", "baselines.tpem:Tpem"),
+    "replay": ("dialogue", "baselines.replay:Replay"),
+    "joint": ("dialogue", "baselines.joint:Joint"),
 }
-DEFAULT_METHOD = "feature-replay"
+DEFAULT_METHODS: dict[Role, str] = {"understanding": "feature-replay", "dialogue": "experts"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,8 @@ class Material(Generic[Row]):
     seed: int = 0
     progress: Progress = SILENT
     warn: Callable[[str], None] = field(default=logger.warning)
+    validation: Sequence[Row] = ()
+    """Rows of the same skills that a method may choose its best epoch on, and never learns from."""
 
 
 class Method(ABC, Generic[Row]):
@@ -70,11 +84,16 @@ class Method(ABC, Generic[Row]):
         """Take up where `state` left off."""
 
 
-def method_type(name: str) -> type[Method[Any]]:
+def role_of(name: str) -> Role:
     if name not in METHODS:
         raise unknown("method", name, METHODS)
-    module, _, class_name = METHODS[name].partition(":")
-    return getattr(import_extra(module, "papers"), class_name)
+    return METHODS[name][0]
+
+
+def method_type(name: str) -> type[Method[Any]]:
+    package = role_of(name)
+    module, _, class_name = METHODS[name][1].partition(":")
+    return getattr(import_extra(f"everlearn.{package}.{module}", "papers"), class_name)
 
 
 def small_model(method: str) -> str | None:

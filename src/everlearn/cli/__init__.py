@@ -5,32 +5,19 @@ import sys
 
 import typer
 
-from everlearn.cli import answering, research, teaching, versions
+from everlearn.cli import answering, conversing, research, teaching, versions
 from everlearn.cli.output import WarningHandler, complain
 from everlearn.errors import EverlearnError
 
 app = typer.Typer(
-    help="Teach a bot new intents and slots from the new examples alone, and keep what it knew.",
+    help="Teach a bot new intents, slots and dialogues from the new examples alone, and keep what it knew.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    research.demo,
-    teaching.learn,
-    answering.parse,
-    answering.evaluate,
-    answering.sample,
-    teaching.forget,
-    teaching.rename,
-    teaching.configure,
-    versions.skills,
-    versions.history,
-    versions.rollback,
-    versions.purge,
-    research.bench,
-):
-    app.command()(command)
+for module in (teaching, answering, conversing, versions, research):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -69,7 +69,9 @@ def evaluate(bot: BotPath, paths: Paths, skill: GivenSkill = None, as_json: AsJs
             ),
         )
         say()
-    say(f"{counted(evaluation.examples, 'example')}: {describe_scores(evaluation.scores())}.")
+    sizes = {"example": evaluation.examples, "turn": evaluation.replies.turns if evaluation.replies else 0}
+    tested = " and ".join(counted(size, noun) for noun, size in sizes.items() if size)
+    say(f"{tested or 'No answered turn'}: {describe_scores(evaluation.scores())}.")
 
 
 def sample(
@@ -87,3 +89,6 @@ def sample(
             intent = _OUT_OF_SCOPE if example.out_of_scope else example.intent
             labels = (intent, _slots(example.text, example.slots or ()))
             say(f"{example.text} -> {' '.join(filter(None, labels)) or '(no slots)'}")
+
+
+COMMANDS = (parse, evaluate, sample)

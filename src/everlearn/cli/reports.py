@@ -5,9 +5,17 @@ from typing import Any
 
 from everlearn.cli.output import counted, print_json, say
 from everlearn.lesson import Estimates, Lesson
+from everlearn.method import role_of
 from everlearn.store.version import Version
 
-_SCORE_NAMES = {"accuracy": "accuracy", "refused": "out-of-scope refused", "slot_f1": "slot F1"}
+_SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "refused": "out-of-scope refused",
+    "slot_f1": "slot F1",
+    "bleu": "BLEU",
+    "entity_f1": "entity F1",
+    "entity_f1_micro": "micro entity F1",
+}
 _NOTABLE_LOSS = 5
 _MOST_SHOWN = 8
 
@@ -26,12 +34,12 @@ def describe_change(change: Mapping[str, Any]) -> str:
         case "configure":
             what = ", ".join(f"{key}={value}" for key, value in change["settings"].items())
         case _:
-            what = _taught(change["skills"])
+            what = _taught(change["skills"], "dialogue" if change.get("dialogues") else "example")
     return f"{change['action']} {what}"
 
 
-def _taught(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{skill} ({counted(count, 'example')})" for skill, count in counts.items())
+def _taught(counts: Mapping[str, int], noun: str) -> str:
+    return ", ".join(f"{skill} ({counted(count, noun)})" for skill, count in counts.items())
 
 
 def print_version(version: Version, as_json: bool) -> None:
@@ -46,7 +54,8 @@ def print_lesson(lesson: Lesson, as_json: bool) -> None:
         print_json(lesson.to_json())
         return
     outcome = f"Version {lesson.version}: learned" if lesson.version else "Not committed:"
-    say(f"{outcome} {_taught(lesson.skills)} by {lesson.method} in {lesson.seconds:.1f} s.")
+    noun = "dialogue" if role_of(lesson.method) == "dialogue" else "example"
+    say(f"{outcome} {_taught(lesson.skills, noun)} by {lesson.method} in {lesson.seconds:.1f} s.")
     if lesson.estimates:
         say("Estimates, made with no test set:")
         for line in _estimate_lines(lesson.estimates):

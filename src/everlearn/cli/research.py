@@ -11,11 +11,11 @@ from everlearn.cli.answering import describe
 from everlearn.cli.bars import shown_progress
 from everlearn.cli.options import AsJson, Assignments, Model, Seed, settings_from
 from everlearn.cli.output import print_json, print_table, say
-from everlearn.method import DEFAULT_METHOD
+from everlearn.method import DEFAULT_METHODS
 
 
 def demo(
-    method: Annotated[str, Option(metavar="M", help="The way to learn.")] = DEFAULT_METHOD,
+    method: Annotated[str, Option(metavar="M", help="The way to learn.")] = DEFAULT_METHODS["understanding"],
     model: Model = None,
     assignments: Assignments = None,
     as_json: AsJson = False,
@@ -91,3 +91,6 @@ def _print_result(result: dict[str, Any]) -> None:
     if "span_f1" in result:
         say("Span F1 {span_f1}, and {macro_f1} as a mean over slot names.".format(**result))
     say()
+
+
+COMMANDS = (demo, bench)

@@ -12,7 +12,7 @@ from everlearn.cli.options import AsJson, Assignments, BotPath, Model, Paths, Se
 from everlearn.cli.output import say
 from everlearn.cli.reports import print_lesson, print_version
 from everlearn.lesson import CheckFailedError
-from everlearn.method import DEFAULT_METHOD, METHODS
+from everlearn.method import DEFAULT_METHODS, METHODS
 
 
 def learn(
@@ -25,7 +25,11 @@ def learn(
         ),
     ] = None,
     method: Annotated[
-        str | None, Option(metavar="M", help=f"One of {', '.join(METHODS)}. A new bot's is {DEFAULT_METHOD}.")
+        str | None,
+        Option(
+            metavar="M",
+            help=f"One of {', '.join(METHODS)}. By default {' or '.join(DEFAULT_METHODS.values())}.",
+        ),
     ] = None,
     model: Model = None,
     seed: Seed = 0,
@@ -91,3 +95,6 @@ def rename(
 def configure(bot: BotPath, assignments: Assignments = None, as_json: AsJson = False) -> None:
     """Change a lasting setting, like --set refusal=0.7."""
     print_version(Bot(bot).configure(settings_from(assignments)), as_json)
+
+
+COMMANDS = (learn, forget, rename, configure)

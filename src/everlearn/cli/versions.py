@@ -17,8 +17,10 @@ def skills(bot: BotPath, as_json: AsJson = False) -> None:
         for skill in known:
             print_json(skill.to_json())
     else:
-        rows = ((skill.name, ", ".join(skill.intents), ", ".join(skill.slots)) for skill in known)
-        print_table(("Skill", "Intents", "Slots"), rows)
+        rows = (
+            (s.name, ", ".join(s.intents), ", ".join(s.slots), "yes" if s.dialogue else "") for s in known
+        )
+        print_table(("Skill", "Intents", "Slots", "Replies"), rows)
 
 
 def history(bot: BotPath, as_json: AsJson = False) -> None:
@@ -60,3 +62,6 @@ def purge(bot: BotPath, as_json: AsJson = False) -> None:
         print_json({"version": opened.version, "deleted": deleted})
     else:
         say(f"Deleted {counted(len(deleted), 'version')}. Version {opened.version} is current.")
+
+
+COMMANDS = (skills, history, rollback, purge)

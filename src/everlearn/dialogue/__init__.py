@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from everlearn.examples import Dialogue, Reply
+from everlearn.dialogues import Dialogue, Reply
 from everlearn.method import Method
 
 
 class Responder(Method[Dialogue]):
     @abstractmethod
-    def reply(self, dialogues: Sequence[Dialogue]) -> list[Reply]:
-        """Answer each dialogue's last turn, without being told its skill."""
+    def reply(self, dialogues: Sequence[Dialogue], skill: str | None) -> list[Reply]:
+        """Answer each dialogue's last turn. With no skill given, work it out."""

@@ -1,21 +1,22 @@
-"""JSON Lines: one example a line."""
+"""JSON Lines: one example or dialogue a line."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError
 from everlearn.examples import Example, Slot
 from everlearn.formats.text import read_lines
 
 
-def read_jsonl(path: Path) -> Iterator[Example]:
+def read_jsonl(path: Path) -> Iterator[Example | Dialogue]:
     for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
             continue
         try:
-            yield example_from(json.loads(line))
+            yield row_from(json.loads(line))
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
             raise DataError(
@@ -24,6 +25,11 @@ def read_jsonl(path: Path) -> Iterator[Example]:
             ) from None
         except DataError as error:
             raise DataError(f"{path}, line {number}: {error}") from None
+
+
+def row_from(row: object) -> Example | Dialogue:
+    is_dialogue = isinstance(row, dict) and "text" not in row and row.keys() & {"turns", "kb", "facts"}
+    return Dialogue.from_json(row) if is_dialogue else example_from(row)
 
 
 def example_from(row: object) -> Example:

@@ -1,0 +1,73 @@
+"""Commands that hold a dialogue with a bot."""
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from everlearn.bot import Bot
+from everlearn.cli.options import AsJson, BotPath, GivenSkill
+from everlearn.cli.output import complain, print_json, say
+from everlearn.dialogues import Dialogue, Reply, Table, Turn
+from everlearn.formats.conversations import read_questions, read_table
+
+_DIALOGUES_AT_ONCE = 64
+_TURNS_KEPT = 100
+
+
+def reply(
+    bot: BotPath,
+    file: Annotated[Path, Argument(help='Dialogues in JSON Lines, whose last turns have no "system".')],
+    skill: GivenSkill = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer the last turn of each dialogue, one reply a line."""
+    opened, questions = Bot.open(bot), read_questions(file)
+    while chunk := list(islice(questions, _DIALOGUES_AT_ONCE)):
+        for answer in opened.reply_many(chunk, skill=skill):
+            _print_reply(answer, as_json)
+
+
+def chat(
+    bot: BotPath,
+    kb: Annotated[Path | None, Option(metavar="FILE", help="The table to talk about: CSV or JSON.")] = None,
+    skill: GivenSkill = None,
+    as_json: AsJson = False,
+) -> None:
+    """Talk with a bot. An empty line starts a new dialogue, and Ctrl-D ends the chat."""
+    opened, table = Bot.open(bot), Table() if kb is None else read_table(kb)
+    opened.reply_many([], skill=skill)  # Any complaint comes before the user has typed.
+    turns: list[Turn] = []
+    for text in _typed_lines():
+        if not text.strip():
+            turns = []
+            continue
+        answer = opened.reply(Dialogue([*turns, Turn(text)], table), skill=skill)
+        turns = [*turns, Turn(text, answer.reply)][-_TURNS_KEPT:]
+        _print_reply(answer, as_json)
+        sys.stdout.flush()
+
+
+def _typed_lines() -> Iterator[str]:
+    if not sys.stdin.isatty():
+        yield from sys.stdin
+        return
+    complain("An empty line starts a new dialogue, and Ctrl-D ends the chat.")
+    try:
+        while True:
+            yield input("> ")
+    except EOFError:
+        complain("")
+
+
+def _print_reply(answer: Reply, as_json: bool) -> None:
+    if as_json:
+        print_json(answer.to_json())
+    else:
+        say(answer.reply)
+
+
+COMMANDS = (reply, chat)

@@ -1,0 +1,70 @@
+"""Cutting text into words, and finding known values among them."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from everlearn.words import UNSPACED
+
+_LETTER = rf"[\w--[{UNSPACED}]]"
+# A number keeps its inner marks, so that the 4 of "4.5" or "4:30" is never taken for a value.
+_TOKEN = regex.compile(rf"(?V1)(?:(?<=\d)[.,:](?=\d)|{_LETTER})+|(?=\S)\X")
+_AMOUNT = regex.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?")
+_LATIN_MARK = regex.compile(r"(?<=\p{Latin})\p{M}+")
+
+
+class Token(NamedTuple):
+    key: str
+    """Equal for spellings that differ only in case, accents or a number's padding."""
+    start: int
+    end: int
+    is_word: bool
+
+
+class Mention(NamedTuple):
+    key: str
+    """The keys of the value's words, joined by spaces."""
+    first: int
+    last: int
+    """The indices of its first and last tokens."""
+
+
+@lru_cache(maxsize=2**16)
+def _described(text: str) -> tuple[str, bool]:
+    key = _LATIN_MARK.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    if _AMOUNT.fullmatch(key):
+        key = key.replace(",", "")
+        key = key.rstrip("0").rstrip(".") if "." in key else key
+    return key, any(map(str.isalnum, key))
+
+
+def tokenize(text: str) -> list[Token]:
+    return [
+        Token(key, match.start(), match.end(), is_word)
+        for match in _TOKEN.finditer(text)
+        for key, is_word in [_described(match[0])]
+    ]
+
+
+@lru_cache(maxsize=2**16)
+def value_key(value: str) -> str:
+    """Punctuation is left out, so that `555-0101` is `555 0101`."""
+    return " ".join(key for key, is_word in map(_described, _TOKEN.findall(value)) if is_word)
+
+
+def find_values(
+    tokens: Sequence[Token], is_value: Callable[[str], bool], most_words: int
+) -> Iterator[Mention]:
+    """From left to right, the longest value at each place."""
+    places = [index for index, token in enumerate(tokens) if token.is_word]
+    keys, start = [tokens[index].key for index in places], 0
+    while start < len(keys):
+        for end in range(min(len(keys), start + most_words), start, -1):
+            if is_value(key := " ".join(keys[start:end])):
+                yield Mention(key, places[start], places[end - 1])
+                start = end - 1
+                break
+        start += 1
