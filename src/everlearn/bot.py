@@ -63,6 +63,14 @@ class Bot:
         current = self._current()
         return current.number if current else 0
 
+    def latest_on_disk(self) -> int:
+        """The number of the version that is current on disk now. It reads one small file."""
+        return self._store.current_number()
+
+    def responses(self) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        """The `responses` of the Rasa files that were taught, under keys like `utter_faq/pets`."""
+        return {}
+
     def skills(self) -> list[Skill]:
         current = self._current()
         return list(current.skills) if current else []

@@ -83,12 +83,21 @@ class Example:
 
 @dataclass(frozen=True)
 class SlotValue:
-    """A slot that a bot found: `value` is `text[start:end]`."""
+    """A slot that a bot found. `value` is `text[start:end]`, unless a synonym rewrote it."""
 
     name: str
-    value: str
+    value: str | int | float
     start: int
     end: int
+    role: str | None = None
+    group: str | None = None
+    confidence: float | None = None
+    """None where the method gives no estimate."""
+    synonym: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        row = {"name": self.name, "value": self.value, "start": self.start, "end": self.end}
+        return row | {key: value for key in ("role", "group") if (value := getattr(self, key)) is not None}
 
 
 @dataclass(frozen=True)
@@ -108,13 +117,19 @@ class Parse:
     confidence: float = 0.0
     ranking: tuple[Guess, ...] = ()
     slots: tuple[SlotValue, ...] = ()
+    refused_slots: tuple[SlotValue, ...] = ()
+    """What the best guess's skill finds in a refused utterance. It is not in the JSON."""
 
     def with_slots(self, slots: Sequence[Slot | SlotValue]) -> "Parse":
         values = (SlotValue(s.name, self.text[s.start : s.end], s.start, s.end) for s in slots)
         return replace(self, slots=tuple(values))
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {
+            "text": self.text,
+            "skill": self.skill,
+            "intent": self.intent,
+            "confidence": self.confidence,
             "ranking": [vars(guess).copy() for guess in self.ranking],
-            "slots": [vars(slot).copy() for slot in self.slots],
+            "slots": [slot.to_json() for slot in self.slots],
         }

@@ -147,6 +147,8 @@ class FeatureReplay(Understander):
             topic = self._topics.judge(features, key, None, refusal if verdict.ranking else 0.0)
             skill = topic.ranking[0].skill if topic.accepted else None
         skill = skill or parse.skill
+        if skill is None and verdict.ranking and (tagger := self._taggers.get(verdict.ranking[0].skill)):
+            return replace(parse, refused_slots=parse.with_slots(tagger.slots(words_of(reading))).slots)
         if skill is None or skill not in self._taggers:
             return parse
         return replace(parse, skill=parse.skill or skill).with_slots(
