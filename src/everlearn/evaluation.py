@@ -1,17 +1,17 @@
 """A bot's answers, scored against examples and dialogues."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from everlearn.catalog import Skill
 from everlearn.dialogue.judging import judge_replies
-from everlearn.dialogues import Dialogue
+from everlearn.dialogues import Dialogue, Turn
 from everlearn.examples import Example, Parse
 from everlearn.lesson import Check
 from everlearn.metrics.answers import Tally, accuracy, micro, tally_by_name, tally_spans
 from everlearn.metrics.replies import ReplyScores
+from everlearn.words import likeness
 
 _CONFUSIONS_KEPT = 10
 
@@ -41,6 +41,10 @@ class Evaluation:
     confusions: Sequence[Confusion]
     replies: ReplyScores | None = None
     """Over every answered turn of the dialogues, each replied to from its true history."""
+    mistakes: Sequence[tuple[Example, Parse]] = ()
+    """Every example whose intent or slots the bot got wrong, with its parse."""
+    other_replies: Sequence[tuple[Turn, str]] = ()
+    """Every answered turn to which the bot said something else, with what it said."""
 
     def scores(self) -> dict[str, float | None]:
         scores = {"accuracy": self.accuracy, "refused": self.refused, "slot_f1": self.slot_f1}
@@ -67,6 +71,25 @@ class Answers:
     """By the file that they came from: dialogues, each with a reply for every answered turn."""
 
 
+def has_wrong_intent(example: Example, parse: Parse) -> bool:
+    return example.gives_intent and example.intent != parse.intent
+
+
+def has_wrong_slots(example: Example, parse: Parse) -> bool:
+    if example.slots is None:
+        return False
+    return micro(tally_spans([(example.slots, parse.slots)]).values()).f1 < 100
+
+
+def confusions_in(pairs: Sequence[tuple[Example, Parse]]) -> dict[tuple[str | None, str | None], list[str]]:
+    """The texts of each expected and predicted intent that differ, commonest first."""
+    texts: dict[tuple[str | None, str | None], list[str]] = {}
+    for example, parse in pairs:
+        if has_wrong_intent(example, parse):
+            texts.setdefault((example.intent, parse.intent), []).append(example.text)
+    return dict(sorted(texts.items(), key=lambda confusion: -len(confusion[1])))
+
+
 def evaluate(answers: Answers) -> Evaluation:
     pairs = answers.parsed
     replied = [pair for pairs in answers.replied.values() for pair in pairs]
@@ -75,9 +98,8 @@ def evaluate(answers: Answers) -> Evaluation:
     outside = [parse.intent for example, parse in pairs if example.out_of_scope]
     tagged = [(example.slots, parse.slots) for example, parse in pairs if example.slots is not None]
     slots = tally_spans(tagged)
-    mistakes = [((e.intent, p.intent), e.text) for e, p in judged if e.intent != p.intent]
-    shown = dict(reversed(mistakes))
-    commonest = Counter(pair for pair, _ in mistakes).most_common(_CONFUSIONS_KEPT)
+    commonest = list(confusions_in(pairs).items())[:_CONFUSIONS_KEPT]
+    said = (pair for dialogue, replies in replied for pair in zip(dialogue.answered, replies, strict=True))
     return Evaluation(
         examples=len(pairs),
         accuracy=accuracy(expected, predicted) if judged else None,
@@ -85,8 +107,12 @@ def evaluate(answers: Answers) -> Evaluation:
         slot_f1=micro(slots.values()).f1 if tagged else None,
         intents=tally_by_name(*([[(i, None)] if i else [] for i in side] for side in (expected, predicted))),
         slots=slots,
-        confusions=[Confusion(*pair, count, shown[pair]) for pair, count in commonest],
+        confusions=[Confusion(*pair, len(texts), texts[0]) for pair, texts in commonest],
         replies=judge_replies(replied) if replied else None,
+        mistakes=[pair for pair in pairs if has_wrong_intent(*pair) or has_wrong_slots(*pair)],
+        other_replies=[
+            (turn, reply) for turn, reply in said if likeness(reply) != likeness(turn.system or "")
+        ],
     )
 
 
