@@ -17,11 +17,11 @@ from typing import Any, Literal
 import filelock
 
 from everlearn.benchmarks.files import CorpusFiles
-from everlearn.benchmarks.scoring import score_rows
+from everlearn.benchmarks.scoring import score_dialogues, score_rows
 from everlearn.benchmarks.streams import CLASS_STREAMS, SIZES, Stage, check_stream, drawn, load_stream
 from everlearn.bot import Bot
-from everlearn.errors import UsageError, import_extra
-from everlearn.method import method_type, small_model
+from everlearn.errors import UsageError, import_extra, unknown
+from everlearn.method import METHODS, method_type, role_of, small_model
 from everlearn.metrics.lifelong import final_score, forgetting, learning_curve_area
 from everlearn.progress import SILENT, Progress
 from everlearn.store.objects import write_atomically
@@ -44,7 +44,16 @@ class Run:
 
     def __post_init__(self) -> None:
         check_stream(self.stream, self.order, self.size)
+        if (role_of(self.method) == "dialogue") != (self.stream == "dialogue"):
+            suitable = (name for name in METHODS if role_of(name) != role_of(self.method))
+            raise unknown(f"method for {self.stream}:", self.method, suitable)
         method_type(self.method).settings_type.resolve(self.settings, {})
+
+    @property
+    def lesson_settings(self) -> dict[str, Any]:
+        """The size's cap on epochs, where the method has one, under what the user set."""
+        has_cap = "max_epochs" in method_type(self.method).settings_type.model_fields
+        return {**({"max_epochs": SIZES[self.size].max_epochs} if has_cap else {}), **self.settings}
 
     @property
     def name(self) -> str:
@@ -54,7 +63,7 @@ class Run:
 
     @property
     def gives_skill(self) -> bool:
-        return self.stream not in CLASS_STREAMS
+        return self.stream not in (*CLASS_STREAMS, "dialogue")
 
     @property
     def base_model(self) -> str | None:
@@ -90,10 +99,10 @@ class _CurveRecorder(Progress):
         if (self._step - self._first_step) % self._interval == 0:
             self._points[self._step] = self._measure()
 
-    def finish(self) -> list[list[float]]:
+    def finish(self, measured: float | None) -> list[list[float]]:
         last = max(self._step, self._first_step + 1)  # A lesson with no steps to watch counts as one.
         if last not in self._points:
-            self._points[last] = self._measure()
+            self._points[last] = self._measure() if measured is None else measured
         return [[step, round(score, 2)] for step, score in self._points.items()]
 
 
@@ -145,6 +154,8 @@ def _learn_stage(
     started, size, stage = time.perf_counter(), SIZES[run.size], seen[-1]
 
     def score(stage: Stage, rows: int | None = None) -> dict[str, float]:
+        if run.stream == "dialogue":
+            return score_dialogues(bot, stage.test, stage.skill, stage.lexicon)
         skill = stage.skill if run.gives_skill else None
         return score_rows(bot, drawn(stage.test, rows), skill, free=run.decoding == "free")
 
@@ -161,15 +172,16 @@ def _learn_stage(
         method=run.method,
         model=run.base_model,
         seed=run.seed,
-        settings=run.settings,
+        settings=run.lesson_settings,
+        validation=stage.validation,
         progress=recorder,
     )
-    done.curve += recorder.finish()
     recorder.start("Scoring", len(seen))
     done.scores.append([])
     for old in seen:
         done.scores[-1].append(score(old))
         recorder.advance()
+    done.curve += recorder.finish(fmean(cell["score"] for cell in done.scores[-1]) if stage.lexicon else None)
     done.version = bot.version
     done.seconds += time.perf_counter() - started
 
@@ -189,16 +201,23 @@ def _result(run: Run, bot: Bot, stages: Sequence[Stage], done: _Checkpoint) -> d
         **{name: round(fmean(cell[name] for cell in last), 2) for name in last[0] if name != "score"},
         "skills": [stage.skill for stage in stages],
         "matrix": [[round(cell, 2) for cell in row] + [None] * (len(matrix) - len(row)) for row in matrix],
+        "final": {
+            s.skill: {k: round(v, 2) for k, v in cell.items()} for s, cell in zip(stages, last, strict=True)
+        },
         "seconds": round(done.seconds, 1),
         "curve": done.curve,
         "split": run.split,
-        "decoding": run.decoding
-        if run.gives_skill and isinstance(bot.understander, FreeDecoder)
-        else "constrained",
+        "decoding": _decoding(run, bot),
         "seed": run.seed,
         "model": part.model and asdict(part.model),
-        "settings": method_type(run.method).settings_type.resolve(run.settings, {}).model_dump(),
+        "settings": method_type(run.method).settings_type.resolve(run.lesson_settings, {}).model_dump(),
     }
+
+
+def _decoding(run: Run, bot: Bot) -> str:
+    if run.stream == "dialogue":
+        return "greedy"
+    return run.decoding if run.gives_skill and isinstance(bot.understander, FreeDecoder) else "constrained"
 
 
 def environment() -> dict[str, Any]:

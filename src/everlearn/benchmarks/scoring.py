@@ -1,8 +1,10 @@
 """Scoring a bot on a stream's test rows, as the paper does."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from everlearn.bot import Bot
+from everlearn.dialogue.judging import judge_replies
+from everlearn.dialogues import Dialogue
 from everlearn.examples import Example
 from everlearn.metrics.answers import accuracy, macro_f1, micro, tally_by_name, utterance_f1
 from everlearn.understanding import Answer, FreeDecoder
@@ -20,6 +22,21 @@ def score_rows(bot: Bot, rows: Sequence[Example], skill: str | None, *, free: bo
         "score": utterance_f1(expected, predicted),
         "span_f1": micro(tallies).f1,
         "macro_f1": macro_f1(tallies),
+    }
+
+
+def score_dialogues(
+    bot: Bot, dialogues: Sequence[Dialogue], skill: str, lexicon: Set[str]
+) -> dict[str, float]:
+    """Macro entity F1 as the `score`. The bot is not told the skill, and `routed` is how often it found it."""
+    replies = bot.reply_many([question for dialogue in dialogues for question in dialogue.questions()])
+    texts = (reply.reply for reply in replies)
+    scores = judge_replies([(row, [next(texts) for _ in row.answered]) for row in dialogues], lexicon)
+    return {
+        "score": scores.entity_f1 or 0.0,
+        "bleu": scores.bleu,
+        "entity_f1_micro": scores.entity_f1_micro or 0.0,
+        "routed": accuracy([skill] * len(replies), [reply.skill for reply in replies]),
     }
 
 

@@ -4,11 +4,15 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from everlearn.benchmarks.conversations import TASKS, lexicon, read_task
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split
 from everlearn.benchmarks.files import CorpusFiles
+from everlearn.dialogues import Dialogue
 from everlearn.errors import unknown
-from everlearn.examples import Example
+
+Row = TypeVar("Row")
 
 ORDERS = range(1, 7)
 _PAPER_ORDERS = {
@@ -31,7 +35,7 @@ _PAPER_ORDERS = {
 }
 # A corpus whose intents arrive in groups of a size, and are told apart with no skill given.
 CLASS_STREAMS = {"banking-classes": ("BANKING", 7), "clinc-classes": ("CLINC", 15)}
-STREAMS = (*_PAPER_ORDERS, *CLASS_STREAMS)
+STREAMS = (*_PAPER_ORDERS, "dialogue", *CLASS_STREAMS)
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,16 @@ class Size:
     curve_interval: int
     """Training steps between two points of the learning curve."""
     curve_rows: int
+    dialogues: int | None
+    """For training. A fifth as many validate, and every test dialogue is scored."""
+    max_epochs: int
+    """For a dialogue method that stops early."""
 
 
 SIZES = {
-    "small": Size(20, 400, 300, curve_interval=50, curve_rows=40),
-    "medium": Size(None, 2000, 1000, curve_interval=125, curve_rows=100),
-    "full": Size(None, None, None, curve_interval=200, curve_rows=200),
+    "small": Size(20, 400, 300, curve_interval=50, curve_rows=40, dialogues=150, max_epochs=20),
+    "medium": Size(None, 2000, 1000, curve_interval=125, curve_rows=100, dialogues=400, max_epochs=30),
+    "full": Size(None, None, None, curve_interval=200, curve_rows=200, dialogues=None, max_epochs=200),
 }
 
 
@@ -56,8 +64,11 @@ class Stage:
     """One lesson of a stream, and the rows that it is scored on from then on."""
 
     skill: str
-    train: list[Example]
-    test: list[Example]
+    train: list[Any]
+    test: list[Any]
+    validation: list[Dialogue] | None = None
+    lexicon: frozenset[str] = frozenset()
+    """The values that count against a reply that states them wrongly."""
 
 
 def check_stream(stream: str, order: int, size: str) -> None:
@@ -70,11 +81,24 @@ def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: S
     check_stream(stream, order, size)
     if stream in CLASS_STREAMS:
         return [_cut(stage, SIZES[size]) for stage in _groups(*CLASS_STREAMS[stream], order, files, split)]
+    if stream == "dialogue":
+        return [_dialogue_stage(task, SIZES[size], files, split) for task in _task_order(order)]
     corpora = SLOT_CORPORA if stream == "slots" else INTENT_CORPORA
     return [
         _cut(Stage(skill, corpora[skill](files, "train"), corpora[skill](files, split)), SIZES[size])
         for skill in _PAPER_ORDERS[stream][order - 1].split()
     ]
+
+
+def _task_order(order: int) -> list[str]:
+    """The paper has one order. The others are seeded shuffles of it."""
+    return list(TASKS) if order == 1 else random.Random(order).sample(list(TASKS), len(TASKS))
+
+
+def _dialogue_stage(task: str, size: Size, files: CorpusFiles, split: Split) -> Stage:
+    train, valid, test = (read_task(task, files, name) for name in ("train", "valid", split))
+    valid = drawn(valid, size.dialogues and size.dialogues // 5)
+    return Stage(task, drawn(train, size.dialogues), test, valid, lexicon(task, files))
 
 
 def _groups(corpus: str, size: int, order: int, files: CorpusFiles, split: Split) -> Iterator[Stage]:
@@ -84,7 +108,9 @@ def _groups(corpus: str, size: int, order: int, files: CorpusFiles, split: Split
     for number, start in enumerate(range(0, len(intents), size), start=1):
         group = intents[start : start + size]
         yield Stage(
-            f"{corpus}-{number}", *([row for row in rows if row.intent in group] for rows in (train, test))
+            f"{corpus}-{number}",
+            [row for row in train if row.intent in group],
+            [row for row in test if row.intent in group],
         )
 
 
@@ -96,6 +122,6 @@ def _cut(stage: Stage, size: Size) -> Stage:
     return Stage(stage.skill, drawn(train, size.train_rows), drawn(test, size.test_rows))
 
 
-def drawn(rows: list[Example], count: int | None) -> list[Example]:
+def drawn(rows: list[Row], count: int | None) -> list[Row]:
     """The same random rows in every run and order."""
     return rows if count is None or count >= len(rows) else random.Random(0).sample(rows, count)

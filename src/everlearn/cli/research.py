@@ -44,7 +44,7 @@ def demo(
 
 
 def bench(
-    stream: Annotated[str, Argument(help="intents, slots, banking-classes or clinc-classes.")],
+    stream: Annotated[str, Argument(help="intents, slots, dialogue, banking-classes or clinc-classes.")],
     methods: Annotated[list[str], Option("--method", metavar="M", help="A method to run. May be repeated.")],
     orders: Annotated[
         list[int] | None, Option("--order", metavar="N", help="1 (the default) to 6. May be repeated.")
@@ -88,6 +88,9 @@ def _print_result(result: dict[str, Any]) -> None:
     print_table(("After learning", *result["skills"]), rows)
     say()
     say("Score {score}, LCA {lca}, forgetting {forgetting}, in {seconds:.0f} s.".format(**result))
+    if "bleu" in result:
+        say("The scores are macro entity F1. Micro {entity_f1_micro}, and BLEU {bleu}.".format(**result))
+        say("Read the limits of this data in docs/benchmarks.md before you compare it with a paper.")
     if "span_f1" in result:
         say("Span F1 {span_f1}, and {macro_f1} as a mean over slot names.".format(**result))
     say()

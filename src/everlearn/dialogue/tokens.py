@@ -1,7 +1,8 @@
 """Cutting text into words, and finding known values among them."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _LATIN_MARK = regex.compile(r"(?<=\p{Latin})\p{M}+")
 
 
 class Token(NamedTuple):
+    text: str
     key: str
     """Equal for spellings that differ only in case, accents or a number's padding."""
     start: int
@@ -43,7 +45,7 @@ def _described(text: str) -> tuple[str, bool]:
 
 def tokenize(text: str) -> list[Token]:
     return [
-        Token(key, match.start(), match.end(), is_word)
+        Token(match[0], key, match.start(), match.end(), is_word)
         for match in _TOKEN.finditer(text)
         for key, is_word in [_described(match[0])]
     ]
@@ -56,15 +58,25 @@ def value_key(value: str) -> str:
 
 
 def find_values(
-    tokens: Sequence[Token], is_value: Callable[[str], bool], most_words: int
+    tokens: Sequence[Token], is_value: Callable[[Mention], bool], lengths: Callable[[str], Iterable[int]]
 ) -> Iterator[Mention]:
-    """From left to right, the longest value at each place."""
+    """From left to right, the longest value at each place. `lengths` gives, longest first, how many words
+    the values that start with a word have."""
     places = [index for index, token in enumerate(tokens) if token.is_word]
     keys, start = [tokens[index].key for index in places], 0
     while start < len(keys):
-        for end in range(min(len(keys), start + most_words), start, -1):
-            if is_value(key := " ".join(keys[start:end])):
-                yield Mention(key, places[start], places[end - 1])
+        for end in (start + length for length in lengths(keys[start]) if start + length <= len(keys)):
+            if is_value(mention := Mention(" ".join(keys[start:end]), places[start], places[end - 1])):
+                yield mention
                 start = end - 1
                 break
         start += 1
+
+
+def has_digit(key: str) -> bool:
+    return any(map(str.isdigit, key))
+
+
+def code_of(text: str) -> int:
+    """A hash that is the same in every process, as Python's own is not."""
+    return zlib.crc32(text.encode())

@@ -36,15 +36,25 @@ def train(
             with hardware.mixed_precision():
                 loss = part()
             loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT_NORM, foreach=True)
-        if not norm.isfinite():
-            raise UsageError(f"Training diverged. Set a learning_rate below {learning_rate}.")
-        optimizer.step()
+        descend(optimizer, _MAX_GRADIENT_NORM)
         schedule.step()
         optimizer.zero_grad(set_to_none=False)  # Clearing the memory is quicker than faulting it in again.
         progress.advance()
         progress.stepped()
     optimizer.zero_grad()
+
+
+def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> None:
+    """Clip the gradients, and step."""
+    (group,) = optimizer.param_groups
+    norm = torch.nn.utils.get_total_norm(
+        [w.grad for w in group["params"] if w.grad is not None], foreach=True
+    )
+    if not norm.isfinite():
+        raise UsageError(f"Training diverged. Set a learning_rate below {optimizer.defaults['lr']}.")
+    if norm > max_norm:
+        torch.nn.utils.clip_grads_with_norm_(group["params"], max_norm, norm, foreach=True)
+    optimizer.step()
 
 
 def _rate_factor(step: int, count: int) -> float:

@@ -1,0 +1,1 @@
+"""The methods that TCDR is compared with, one a file."""

@@ -1,0 +1,37 @@
+"""The settings of GLMP, and of the methods that give it a buffer."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from everlearn.dialogue.settings import DialogueSettings
+from everlearn.training.hardware import Precision
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class GlmpSettings(DialogueSettings):
+    fixed = frozenset({"width", "hops"})
+    lasting = DialogueSettings.lasting | {"record_mask"}
+
+    width: Annotated[int, Field(gt=0, le=2048)] = 128
+    hops: Annotated[int, Field(gt=0, le=16)] = 3
+    dropout: Share = 0.2
+    word_dropout: Share = 0.2
+    teacher_forcing: Chance = 0.5
+    max_epochs: PositiveInt = 200
+    """With `patience`, ends training unless `epochs` is set."""
+    patience: PositiveInt = 8
+    record_mask: bool = False
+    precision: Precision = "auto"
+    """Of the large products in training. Replies are always made in float32."""
+
+
+class BufferSettings(GlmpSettings):
+    lasting = GlmpSettings.lasting | {"buffer"}
+
+    buffer: NonNegativeInt = 50
+    """Turns kept from each lesson to a skill."""
+    buffer_share: Share = 0.25
+    """Of each batch."""
