@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from everlearn.dialogue.facts import rows_from
-from everlearn.dialogue.tokens import Mention, Token, find_values, value_key
+from everlearn.dialogue.tokens import Mention, Token, find_values, lengths_by_first_word, value_key
 from everlearn.dialogues import Dialogue
 
 # These answer a question about a row. In a sentence they are words, and no value.
@@ -42,10 +42,7 @@ class Index:
             cells = [row.get(column, "") for row in rows]
             numbered = {cell: self._number(cell, column) for cell in dict.fromkeys(cells)}
             self.codes[:, place] = [numbered[cell] for cell in cells]
-        lengths = defaultdict(set)
-        for key in self.numbers:
-            lengths[key.partition(" ")[0]].add(key.count(" ") + 1)
-        self._lengths = {word: sorted(counts, reverse=True) for word, counts in lengths.items()}
+        self._lengths = lengths_by_first_word(self.numbers)
 
     def _number(self, cell: str, column: str) -> int:
         if not cell:
@@ -100,6 +97,10 @@ class Index:
             for number in numbers:
                 totals[number] += len(numbers) ** -0.5
         return {stem: (ids, [len(ids) ** -0.5 / totals[i] for i in ids]) for stem, ids in holders.items()}
+
+    def knows(self, stems: Sequence[str]) -> bool:
+        """Whether there are stems, and each is in some value."""
+        return bool(stems) and all(stem in self._stem_shares for stem in stems)
 
     def overlap(self, stems: frozenset[str]) -> np.ndarray:
         """For each value, the share of its words that these stems name. Rarer words count for more."""

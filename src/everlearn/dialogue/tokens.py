@@ -2,6 +2,7 @@
 
 import unicodedata
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -71,6 +72,13 @@ def find_values(
                 start = end - 1
                 break
         start += 1
+
+
+def lengths_by_first_word(keys: Iterable[str]) -> dict[str, list[int]]:
+    lengths = defaultdict(set)
+    for key in keys:
+        lengths[key.partition(" ")[0]].add(key.count(" ") + 1)
+    return {word: sorted(counts, reverse=True) for word, counts in lengths.items()}
 
 
 def has_digit(key: str) -> bool:

@@ -1,0 +1,73 @@
+"""Where a dialogue stands before a reply: what was asked for, what was told, and which rows fit."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from everlearn.dialogue.experts.lexicon import NUMBER, Lexicon, Value
+from everlearn.dialogue.history import Utterance, relevance
+from everlearn.dialogue.index import FLAGS, Index
+
+
+class Situation:
+    def __init__(self, index: Index, history: Sequence[Utterance], lexicon: Lexicon) -> None:
+        self.index, self.history = index, history
+        self.values = [lexicon.values(index, utterance) for utterance in history]
+        self.relevance = relevance(index, history)
+
+    @cached_property
+    def asked(self) -> list[Value]:
+        """What the user has named, latest utterance first."""
+        pairs = zip(reversed(self.history), reversed(self.values), strict=True)
+        return [value for utterance, values in pairs if utterance.is_user for value in values]
+
+    @cached_property
+    def told(self) -> set[str]:
+        pairs = zip(self.history, self.values, strict=True)
+        return {value.key for utterance, values in pairs if not utterance.is_user for value in values}
+
+    @cached_property
+    def wanted(self) -> dict[str, tuple[list[Value], bool]]:
+        """For each kind, the values that the user named last, and whether that was just now."""
+        wanted: dict[str, tuple[list[Value], bool]] = {}
+        for utterance, values in zip(self.history, self.values, strict=True):
+            for kind in dict.fromkeys(kind for value in values for kind in value.kinds if utterance.is_user):
+                wanted[kind] = [value for value in values if kind in value.kinds], utterance is self.history[-1]
+        return wanted
+
+    @cached_property
+    def conflicts(self) -> np.ndarray:
+        """(rows, columns): whether the row lacks what the user wants in that column."""
+        codes = self.index.codes
+        conflicts = np.zeros(codes.shape, bool)
+        for place, column in enumerate(self.index.columns):
+            if column in self.wanted:
+                conflicts[:, place] = True
+                for value in self.wanted[column][0]:
+                    # A value of several columns, such as a station, may have been meant for any of them.
+                    for other in self.index.columns_of[value.number]:
+                        conflicts[:, place] &= codes[:, self.index.columns.index(other)] != value.number
+        return conflicts
+
+    @cached_property
+    def misses(self) -> np.ndarray:
+        """How many wishes each row fails. A bare number is too often about something else to count."""
+        columns = self.index.columns
+        firm = [not all(NUMBER in value.kinds for value in self.wanted.get(c, ((), 0))[0]) for c in columns]
+        return self.conflicts[:, np.array(firm, bool)].sum(1)
+
+    @property
+    def matches(self) -> int:
+        return int((self.misses == 0).sum())
+
+    def traits(self, row: int | None) -> list[tuple[str, str]]:
+        """What a reply may say of a row in words of its own, as in "has parking" or "is sold out"."""
+        traits = []
+        for column in () if row is None else self.index.columns:
+            cell = self.index.rows[row or 0].get(column, "").casefold()
+            if cell in FLAGS:
+                traits.append((column, "yes" if FLAGS[cell] else "no"))
+            else:
+                traits.append((column, "empty" if not cell else "zero" if cell == "0" else "filled"))
+        return traits
