@@ -80,8 +80,8 @@ def test_history_marks_the_current_version(cli, bot):
     [
         (GOOD + b'{"text": "oops', [], "bad.jsonl, line 2: not valid JSON"),
         (b'{"text": "hi", "slots": [{"name": "a", "start": 0, "end": 9}]}', [], "line 1: Slot 'a' spans 0:9"),
-        (b'{"text": "hi", "label": "greet"}', [], "line 1: The example teaches nothing"),
-        (b"[" * 100_000, [], "line 1: not valid JSON"),
+        (b'{"text": "hi", "meaning": "greet"}', [], "line 1: The example teaches nothing"),
+        (b"[" * 100_000, [], "line 1: This is past the limit of 100 levels"),
         (b"", [], "has no examples"),
         (b"\xff\x00\xe9", [], "not UTF-8"),
         (GOOD, ["--method", "magic"], "Unknown method 'magic'. Choose from:"),

@@ -28,7 +28,11 @@ def read(content):
 
 
 @given(
-    words, words, words, st.sampled_from(["\n", "\r\n", "\n\n  \n"]), st.sampled_from(["utf-8", "utf-8-sig"])
+    words,
+    words,
+    words.map(str.strip),
+    st.sampled_from(["\n", "\r\n", "\n\n  \n"]),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
 )
 def test_an_example_survives_a_file_however_it_is_saved(before, value, name, ending, encoding):
     example = Example(before + value, name, [Slot(name, len(before), len(before + value))])
@@ -37,7 +41,8 @@ def test_an_example_survives_a_file_however_it_is_saved(before, value, name, end
 
 
 @given(
-    st.dictionaries(st.sampled_from(["text", "intent", "slots", "out_of_scope"]), json_values) | json_values
+    st.dictionaries(st.sampled_from(["text", "intent", "slots", "out_of_scope"]), json_values)
+    | json_values.filter(lambda value: value != [])
 )
 def test_any_json_is_an_example_or_an_error_that_names_the_line(row):
     try:

@@ -2,88 +2,81 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as changed
-from itertools import islice
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar
 
-from everlearn.catalog import KINDS, Edit, Kind, Skill, assign_dialogues, assign_skills, plan_edit
-from everlearn.checks import check_lesson
+from everlearn import answering
+from everlearn.catalog import KINDS, Kind, Skill
+from everlearn.conversion import exported
 from everlearn.dialogue import Responder
 from everlearn.dialogues import Dialogue, Reply
-from everlearn.errors import BotError, DataError, UsageError, unknown
-from everlearn.evaluation import Answers, Evaluation, compare, evaluate
+from everlearn.errors import DataError, UsageError, unknown
+from everlearn.evaluation import Evaluation, compare, evaluate
 from everlearn.examples import Example, Parse
 from everlearn.formats import Gathered, Sources, gather
+from everlearn.formats.columns import USUAL, Columns
+from everlearn.formats.writers import Converted, Format
+from everlearn.knowledge import Knowledge
 from everlearn.lesson import CheckFailedError, Lesson
-from everlearn.method import ROLES, Material, Role, method_type, role_of
-from everlearn.parts import Parts
+from everlearn.method import role_of
 from everlearn.progress import SILENT, Progress
-from everlearn.store import Store
+from everlearn.store import Store, history
+from everlearn.store.files import DamagedError
 from everlearn.store.version import Version
-from everlearn.understanding import Sampler, Understander
+from everlearn.teaching import Teacher, check_seed
+from everlearn.understanding import Understander
 
-logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+PathLike = str | os.PathLike[str]
 
 DEFAULT_MAX_LOSS = 1.0
-_TEXTS_AT_ONCE = 256
-_MAX_SEED = 2**32 - 1
 
 
 class Bot:
     """A folder of numbered versions. It answers from the version that was current when it was opened
     or last changed, and every change starts from the version that is current on disk."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: PathLike) -> None:
         """Touch nothing yet: `learn` creates a missing bot, and `rollback` mends a damaged one."""
         self.path = Path(path)
         self._store = Store(self.path)
-        self._version: Version | None = None
-        self._loaded: Parts | None = None
+        self._opened: Knowledge | None = None
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], *, create: bool = False) -> Bot:
+    def open(cls, path: PathLike, *, create: bool = False) -> Bot:
         """Open a bot and check its current version's files against their hashes."""
         bot = cls(path)
         if create and not bot._store.exists():
             with bot._store.writing(create=True):
                 pass
-        if version := bot._current():
-            bot._store.verify(version)
+        bot._opened = bot._read_current()
         return bot
 
     @property
     def version(self) -> int:
         """The number of the version that answers, or 0 before the first lesson."""
-        current = self._current()
-        return current.number if current else 0
+        return self._knowledge.number
 
     def latest_on_disk(self) -> int:
         """The number of the version that is current on disk now. It reads one small file."""
         return self._store.current_number()
 
+    def skills(self) -> list[Skill]:
+        return list(self._knowledge.skills.values())
+
     def responses(self) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         """The `responses` of the Rasa files that were taught, under keys like `utter_faq/pets`."""
-        return {}
-
-    def skills(self) -> list[Skill]:
-        current = self._current()
-        return list(current.skills) if current else []
+        lexicons = self._reading(lambda knowledge: knowledge.lexicons).values()
+        return {name: texts for lexicon in lexicons for name, texts in lexicon.responses.items()}
 
     def history(self) -> list[Version]:
         """Every version that is kept and readable, oldest first."""
-        versions = []
-        for number in self._store.numbers():
-            try:
-                versions.append(self._store.version(number))
-            except BotError as error:
-                logger.warning("%s", error)
-        return versions
+        return history.readable_versions(self._store)
 
     def learn(
         self,
@@ -91,69 +84,69 @@ class Bot:
         *,
         skill: str | None = None,
         method: str | None = None,
-        model: str | os.PathLike[str] | None = None,
+        model: PathLike | None = None,
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
         replace: bool = False,
         check: Sources | None = None,
         max_loss: float = DEFAULT_MAX_LOSS,
         validation: Sources | None = None,
+        columns: Columns = USUAL,
+        keep_examples: bool = False,
         progress: Progress = SILENT,
     ) -> Lesson:
         """Learn from files, examples or dialogues, and commit one new version or nothing.
 
         Raises `CheckFailedError` if the lesson loses more than `max_loss` points on the `check` examples.
         A dialogue method that stops early does so on the `validation` dialogues.
+        With `keep_examples`, the bot keeps the rows of this lesson and of all later ones.
         """
         started = time.perf_counter()
-        rows = gather(sources)
+        rows = gather(sources, columns)
         if rows.examples and rows.dialogues:
             raise DataError("This holds both examples and dialogues. Teach them in two lessons.")
-        role: Role = "dialogue" if rows.dialogues else "understanding"
-        tests = None if check is None else gather(check)
+        tests = None if check is None else _tests(check, columns)
         held_out = [] if validation is None else [dialogue for _, dialogue in gather(validation).dialogues]
-        _check_seed(seed)
+        teacher = Teacher(method, _named(model), settings or {}, seed, progress, held_out)
         if not max_loss >= 0:
             raise UsageError("The most that a lesson may lose must be 0 points or more.")
-        warnings: list[str] = []
 
-        def warn(message: str) -> None:
-            warnings.append(message)
-            logger.warning(message)
-
-        with self._changing(create=True):
-            known = self.skills()
-            by_skill: Mapping[str, Sequence[Any]] = (
-                assign_dialogues(rows.dialogues, skill)
-                if rows.dialogues
-                else assign_skills(rows.examples, known, skill, replacing=replace)
-            )
-            before = self._answer(self._answerable(tests), None, progress) if tests and known else None
-            learner = self._parts.to_change(
-                role, settings, method, None if model is None else os.fspath(model)
-            )
-            skills = {old.name: old for old in known}
-            for name in by_skill:
-                if replace and name in skills:
-                    self._edit_parts(Edit("skill", name, name), skills.pop(name))
-            for warning in check_lesson(by_skill, skills) if rows.examples else ():
-                warn(warning)
-            estimates = learner.learn(Material(by_skill, seed, progress, warn, held_out))
-            for name, taught in by_skill.items():
-                old = skills.get(name, Skill(name))
-                skills[name] = old.with_examples(taught) if rows.examples else changed(old, dialogue=True)
-
-            counts = {name: len(taught) for name, taught in by_skill.items()}
-            lesson = Lesson(None, self._parts.described[role].method, counts, 0.0, warnings, estimates, None)
+        with self._changing(create=True) as knowledge:
+            known, before = self.skills(), None
+            if tests and known:
+                examples = tests.examples if knowledge.understands else []
+                answerable = Gathered(examples, tests.dialogues if knowledge.replies else [])
+                before = answering.answers(knowledge, answerable, None, progress)
+            if keep_examples:
+                knowledge.keep_examples(True)
+            lesson = teacher.teach(knowledge, rows, skill, replacing=replace)
             if tests:
-                self._version = Version({}, tuple(skills.values()), {})  # Answer as the new version would.
-                verdict = compare(before, self._answer(tests, None, progress), known, max_loss)
+                verdict = compare(
+                    before, answering.answers(knowledge, tests, None, progress), known, max_loss
+                )
                 lesson = changed(lesson, check=verdict, seconds=_seconds_since(started))
                 if not verdict.passed:
                     raise CheckFailedError(lesson, verdict)
-            change = {"action": "replace" if replace else "learn", "skills": counts, "seed": seed}
-            version = self._commit(change | ({"dialogues": True} if rows.dialogues else {}), skills.values())
-        return changed(lesson, version=version.number, seconds=_seconds_since(started))
+            return self._commit_lesson(lesson, "replace" if replace else "learn", seed, started)
+
+    def rebuild(
+        self,
+        *,
+        method: str | None = None,
+        model: PathLike | None = None,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = SILENT,
+    ) -> Lesson:
+        """Make a new version from the kept examples alone, by another method or model if one is given."""
+        started = time.perf_counter()
+        teacher = Teacher(method, _named(model), settings or {}, seed, progress)
+        with self._changing() as knowledge:
+            return self._commit_lesson(teacher.rebuild(knowledge), "rebuild", seed, started)
+
+    def export(self, to: Format = "jsonl", *, skill: str | None = None) -> Converted:
+        """The kept examples as they stand after every correction, with the lexicons."""
+        return self._reading(lambda knowledge: exported(knowledge, to, knowledge.skill_named(skill)))
 
     def forget(
         self, *, skill: str | None = None, intent: str | None = None, slot: str | None = None
@@ -173,43 +166,30 @@ class Bot:
             raise unknown("kind", kind, KINDS)
         return self._edit([kind] if kind else KINDS if skill is None else KINDS[1:], old, new, skill)
 
-    def configure(self, settings: Mapping[str, Any]) -> Version:
-        """Change lasting settings, such as `refusal`, without a lesson."""
-        with self._changing():
-            lasting = {
-                key: role_of(part.method)
-                for part in self._parts.described.values()
-                for key in method_type(part.method).settings_type.lasting
-            }
-            if not settings or settings.keys() - lasting.keys():
-                keys = ", ".join(sorted(lasting)) or "nothing"
-                raise UsageError(f"Outside a lesson, this bot takes only --set for: {keys}.")
-            for role in {lasting[key] for key in settings}:
-                self._parts.to_change(role, {key: settings[key] for key in settings if lasting[key] == role})
-            kept = {key: self._parts.described[lasting[key]].settings[key] for key in settings}
-            return self._commit({"action": "configure", "settings": kept}, self.skills())
-
     def _edit(self, kinds: Sequence[Kind], old: str, new: str | None, skill: str | None) -> Version:
-        with self._changing():
-            skills = {known.name: known for known in self.skills()}
-            _check_skill(skill, skills.values())
-            edit = plan_edit(self.skills(), kinds, old, new, skill)
-            target = skills[edit.skill]
-            edited = target.edited(edit)
-            if edit.kind == "skill" and "skill" not in kinds and target.dialogue:
-                # Its last intent or slot goes, and its dialogues stay.
-                self._parts.to_change("understanding").edit(edit)
-                edit, edited = Edit(kinds[0], target.name, old), Skill(target.name, dialogue=True)
-            else:
-                self._edit_parts(edit, target)
-            change = {"action": "forget" if new is None else "rename", **vars(edit)}
-            return self._commit(change, filter(None, (skills | {target.name: edited}).values()))
+        with self._changing() as knowledge:
+            edit = knowledge.edit(kinds, old, new, skill)
+            return self._commit({"action": "forget" if new is None else "rename", **vars(edit)})
 
-    def _edit_parts(self, edit: Edit, skill: Skill) -> None:
-        for role in ROLES:
-            holds_it = role == "understanding" or (skill.dialogue and edit.kind == "skill")
-            if holds_it and role in self._parts.described:
-                self._parts.to_change(role).edit(edit)
+    def configure(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        keep_examples: bool | None = None,
+        model: PathLike | None = None,
+    ) -> Version:
+        """Change lasting settings such as `refusal`, whether examples are kept, or where the model now is."""
+        with self._changing() as knowledge:
+            changes: dict[str, Any] = {}
+            if model is not None:
+                knowledge.parts.relocate(os.fspath(model))
+                changes["model"] = os.fspath(model)
+            if keep_examples is not None:
+                knowledge.keep_examples(keep_examples)
+                changes["keep_examples"] = keep_examples
+            if settings or not changes:
+                changes |= knowledge.configure(settings or {})
+            return self._commit({"action": "configure", "settings": changes})
 
     def parse(self, text: str, *, skill: str | None = None) -> Parse:
         return self.parse_many([text], skill=skill)[0]
@@ -221,15 +201,7 @@ class Bot:
         """One parse for each text, in order, holding only a few at a time."""
         if isinstance(texts, str):
             raise UsageError("Give a list of texts, or call parse() with one.")
-        understander, remaining = self.understander, iter(texts)
-        _check_skill(skill, (known for known in self.skills() if known.understands))
-        while chunk := list(islice(remaining, _TEXTS_AT_ONCE)):
-            # Half of a surrogate pair becomes one "?", which tokenizers accept and which keeps offsets.
-            readable = [text.encode(errors="replace").decode() for text in chunk if text.strip()]
-            parses = iter(understander.parse(readable, skill) if readable else ())
-            for text in chunk:
-                parse = next(parses) if text.strip() else Parse(text)
-                yield parse if parse.text == text else changed(parse, text=text).with_slots(parse.slots)
+        yield from answering.parses(self._ready(to_parse=True), texts, skill)
 
     def reply(self, dialogue: Dialogue | Mapping[str, Any], *, skill: str | None = None) -> Reply:
         """Answer a dialogue's last turn, which has no `system` yet."""
@@ -238,125 +210,113 @@ class Bot:
     def reply_many(
         self, dialogues: Iterable[Dialogue | Mapping[str, Any]], *, skill: str | None = None
     ) -> list[Reply]:
-        responder = self.responder
-        _check_skill(skill, (known for known in self.skills() if known.dialogue))
-        questions = [row if isinstance(row, Dialogue) else Dialogue.from_json(row) for row in dialogues]
-        if any(question.turns[-1].system is not None for question in questions):
-            raise DataError('The last turn has its "system" reply already. Leave that out to get the bot\'s.')
-        return responder.reply(questions, skill) if questions else []
+        return answering.replies(self._ready(to_reply=True), dialogues, skill)
 
     def evaluate(
-        self, sources: Sources, *, skill: str | None = None, progress: Progress = SILENT
+        self,
+        sources: Sources,
+        *,
+        skill: str | None = None,
+        columns: Columns = USUAL,
+        progress: Progress = SILENT,
     ) -> Evaluation:
-        return evaluate(self._answer(gather(sources), skill, progress))
-
-    def _answerable(self, tests: Gathered) -> Gathered:
-        understands = "understanding" in self._parts.described
-        replies = any(known.dialogue for known in self.skills())
-        return Gathered(tests.examples if understands else [], tests.dialogues if replies else [])
-
-    def _answer(self, tests: Gathered, skill: str | None, progress: Progress) -> Answers:
-        progress.start("Evaluating", len(tests.examples) + len(tests.dialogues))
-        examples, parsed = [example for _, example in tests.examples], []
-        if examples:
-            for pair in zip(
-                examples, self.parse_stream((e.text for e in examples), skill=skill), strict=True
-            ):
-                parsed.append(pair)
-                progress.advance()
-        replied: dict[str, list[tuple[Dialogue, list[str]]]] = {}
-        for file, dialogue in tests.dialogues:
-            replies = self.reply_many(dialogue.questions(), skill=skill)
-            replied.setdefault(file, []).append((dialogue, [reply.reply for reply in replies]))
-            progress.advance()
-        return Answers(parsed, replied)
+        tests = _tests(sources, columns)
+        knowledge = self._ready(to_parse=bool(tests.examples), to_reply=bool(tests.dialogues))
+        return evaluate(answering.answers(knowledge, tests, skill, progress))
 
     def sample(self, skill: str, count: int = 10, *, seed: int = 0) -> list[Example]:
         """Examples that the bot writes itself, as it does to practise an old skill."""
-        _check_skill(skill, (known for known in self.skills() if known.understands))
-        _check_seed(seed)
-        if not isinstance(self.understander, Sampler):
-            method = self._parts.described["understanding"].method
-            raise UsageError(f"{method} does not write examples. A bot that learns by pcll does.")
-        return self.understander.sample(skill, count, seed) if count > 0 else []
+        check_seed(seed)
+        return self._reading(lambda knowledge: answering.samples(knowledge, skill, count, seed))
 
     def rollback(self, version: int | None = None) -> Version:
-        """Make a version current: by default, the one that the current version was made from."""
-        with self._store.writing():
-            numbers, current = self._store.numbers(), self._store.current_number()
-            if version is None:
-                version = self._store.version(current).parent if current else None
-                if version not in numbers:
-                    raise UsageError(f"{self.path} has no version before the current one.")
-            if version is None or version not in numbers:
-                raise unknown("version", version, numbers)
-            target = self._store.version(version)
-            self._store.move_to(target)
-        self._version, self._loaded = target, None
+        """Make a version current: by default, the nearest sound one that the current one was made from."""
+        target = history.roll_back(self._store, version)
+        self._opened = Knowledge(self.path, self._store.objects, target)
         return target
 
-    def purge(self) -> list[int]:
-        """Delete every version but the current one for good, and return their numbers."""
-        with self._store.writing():
-            kept = set()
-            if current := self._store.current():
-                self._store.verify(current)
-                kept.add(current.number)
-            deleted = sorted(set(self._store.numbers()) - kept)
-            self._store.keep_only(kept)
-        return deleted
+    def purge(self, keep: int = 1) -> list[int]:
+        """Keep `keep` versions, the current one and the newest. Return the numbers of those deleted."""
+        return history.purge(self._store, keep)
 
     @property
     def understander(self) -> Understander:
         """The method behind `parse`, loaded on first use. During a lesson it is the one in training."""
-        if "understanding" not in self._parts.described:
-            raise BotError(
-                f"{self.path} has learned no intents or slots yet. Teach it with `everlearn learn`."
-            )
-        return cast(Understander, self._parts.method("understanding"))
+        return self._ready(to_parse=True).understander()
 
     @property
     def responder(self) -> Responder:
         """The method behind `reply`, loaded on first use."""
-        if not any(known.dialogue for known in self.skills()):
-            raise BotError(f"{self.path} knows no dialogues. Teach it some with `everlearn learn`.")
-        return cast(Responder, self._parts.method("dialogue"))
-
-    def _current(self) -> Version | None:
-        self._version = self._version or self._store.current()
-        return self._version
+        return self._ready(to_reply=True).responder()
 
     @property
-    def _parts(self) -> Parts:
-        if self._loaded is None:
-            current = self._current()
-            self._loaded = Parts(self._store.objects, current.parts if current else {})
-        return self._loaded
+    def _knowledge(self) -> Knowledge:
+        self._opened = self._opened or self._read_current()
+        return self._opened
+
+    def _read_current(self) -> Knowledge:
+        while True:
+            number = self._store.current_number()
+            try:
+                if version := self._store.version(number) if number else None:
+                    self._store.verify(version)
+                return Knowledge(self.path, self._store.objects, version)
+            except DamagedError:
+                if self._store.current_number() == number:  # Otherwise it was purged while it was read.
+                    raise
+
+    def _reading(self, read: Callable[[Knowledge], Result]) -> Result:
+        """If another process purged this version before its files were loaded, go on to the current one."""
+        while True:
+            knowledge = self._knowledge
+            try:
+                return read(knowledge)
+            except DamagedError:
+                if knowledge.number in (*self._store.numbers(), self._store.current_number()):
+                    raise
+                self._opened = None
+
+    def _ready(self, *, to_parse: bool = False, to_reply: bool = False) -> Knowledge:
+        def loaded(knowledge: Knowledge) -> Knowledge:
+            if to_parse:
+                _ = knowledge.understander(), knowledge.matcher
+            if to_reply:
+                knowledge.responder()
+            return knowledge
+
+        return self._reading(loaded)
 
     @contextmanager
-    def _changing(self, *, create: bool = False) -> Iterator[None]:
+    def _changing(self, *, create: bool = False) -> Iterator[Knowledge]:
         """Start from what is on disk, and drop whatever a failed change left in memory."""
         with self._store.writing(create=create):
-            self._version = self._loaded = None
+            self._opened = self._read_current()
             try:
-                yield
+                yield self._opened
             except BaseException:
-                self._version = self._loaded = None
+                self._opened = None
                 raise
 
-    def _commit(self, change: Mapping[str, Any], skills: Iterable[Skill]) -> Version:
-        self._version = self._store.commit(Version(change, tuple(skills), self._parts.save()))
-        return self._version
+    def _commit(self, change: Mapping[str, Any]) -> Version:
+        version = self._store.commit(self._knowledge.as_version(change))
+        self._knowledge.number = version.number
+        return version
+
+    def _commit_lesson(self, lesson: Lesson, action: str, seed: int, started: float) -> Lesson:
+        change = {"action": action, "skills": lesson.skills, "seed": seed}
+        version = self._commit(change | ({"dialogues": True} if role_of(lesson.method) == "dialogue" else {}))
+        return changed(lesson, version=version.number, seconds=_seconds_since(started))
 
 
-def _check_skill(skill: str | None, choices: Iterable[Skill]) -> None:
-    if skill is not None and skill not in (names := [known.name for known in choices]):
-        raise unknown("skill", skill, names)
+def _tests(sources: Sources, columns: Columns) -> Gathered:
+    tests = gather(sources, columns)
+    if not tests.examples and not tests.dialogues:
+        raise DataError("There are no examples to score, only synonyms, tables or responses. Give some.")
+    return tests
 
 
-def _check_seed(seed: int) -> None:
-    if not 0 <= seed <= _MAX_SEED:
-        raise UsageError(f"The seed must be from 0 to {_MAX_SEED}.")
+def _named(model: PathLike | None) -> str | None:
+    return None if model is None else os.fspath(model)
 
 
 def _seconds_since(started: float) -> float:

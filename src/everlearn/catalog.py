@@ -1,13 +1,15 @@
 """The names that a bot knows, and which skill each row of a lesson belongs to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError, UsageError, unknown
-from everlearn.examples import Example, check_text
+from everlearn.examples import Example, Slot, check_name
+from everlearn.limits import MAX_INTENTS, MAX_SLOTS_IN_A_SKILL, check_limit
 
+Item = TypeVar("Item")
 Kind = Literal["skill", "intent", "slot"]
 KINDS: tuple[Kind, ...] = ("skill", "intent", "slot")
 
@@ -25,6 +27,22 @@ class Edit:
         return self.new if name == self.old else name
 
 
+class SlotUse(NamedTuple):
+    """A slot in one role and group. A method learns each use as a slot of its own, under its `label`."""
+
+    name: str
+    role: str | None = None
+    group: str | None = None
+
+    @classmethod
+    def of(cls, slot: Slot) -> "SlotUse":
+        return cls(slot.name, slot.role, slot.group)
+
+    @property
+    def label(self) -> str:
+        return "\t".join(part or "" for part in self) if self.role or self.group else self.name
+
+
 @dataclass(frozen=True)
 class Skill:
     name: str
@@ -32,6 +50,12 @@ class Skill:
     slots: tuple[str, ...] = ()
     dialogue: bool = False
     """Whether it was taught dialogues, and so can reply."""
+    uses: tuple[SlotUse, ...] = ()
+    """Those that have a role or a group."""
+
+    @property
+    def all_names(self) -> list[str]:
+        return [self.name, *self.intents, *self.slots, *(part for use in self.uses for part in use if part)]
 
     @property
     def understands(self) -> bool:
@@ -39,8 +63,13 @@ class Skill:
 
     def with_examples(self, examples: Sequence[Example]) -> "Skill":
         intents = (example.intent for example in examples if example.intent is not None)
-        slots = (slot.name for example in examples for slot in example.slots or ())
-        return replace(self, intents=_merged(self.intents, intents), slots=_merged(self.slots, slots))
+        slots = [slot for example in examples for slot in example.slots or ()]
+        return replace(
+            self,
+            intents=_merged(self.intents, intents),
+            slots=_merged(self.slots, (slot.name for slot in slots)),
+            uses=_merged(self.uses, (SlotUse.of(slot) for slot in slots if slot.role or slot.group)),
+        )
 
     def names(self, kind: Kind) -> tuple[str, ...]:
         return {"skill": (self.name,), "intent": self.intents, "slot": self.slots}[kind]
@@ -51,27 +80,46 @@ class Skill:
         if edit.kind == "skill":
             return None if edit.new is None else replace(self, name=edit.new)
         names = tuple(filter(None, map(edit.applied_to, self.names(edit.kind))))
-        return replace(self, intents=names) if edit.kind == "intent" else replace(self, slots=names)
+        if edit.kind == "intent":
+            return replace(self, intents=names)
+        uses = (use._replace(name=name) for use in self.uses if (name := edit.applied_to(use.name)))
+        return replace(self, slots=names, uses=tuple(uses))
+
+    def edits_of_labels(self, edit: Edit) -> list[Edit]:
+        """What an edit is to a method, which knows each use of a slot apart."""
+        uses = [use for use in self.uses if edit.kind == "slot" and use.name == edit.old]
+        return [
+            edit,
+            *(replace(edit, old=u.label, new=edit.new and u._replace(name=edit.new).label) for u in uses),
+        ]
 
     def to_json(self) -> dict[str, Any]:
-        row = {"skill": self.name, "intents": list(self.intents), "slots": list(self.slots)}
+        row: dict[str, Any] = {"skill": self.name, "intents": list(self.intents), "slots": list(self.slots)}
+        if self.uses:
+            row["slot_uses"] = [use._asdict() for use in self.uses]
         return row | {"dialogue": True} if self.dialogue else row
 
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> "Skill":
-        return cls(row["skill"], tuple(row["intents"]), tuple(row["slots"]), row.get("dialogue", False))
+        uses = tuple(SlotUse(**use) for use in row.get("slot_uses", ()))
+        return cls(row["skill"], tuple(row["intents"]), tuple(row["slots"]), row.get("dialogue", False), uses)
 
 
-def _merged(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
+def _merged(old: Iterable[Item], new: Iterable[Item]) -> tuple[Item, ...]:
     return tuple(dict.fromkeys((*old, *new)))
+
+
+def check_labels(skills: Collection[Skill]) -> None:
+    cure = "Check which column holds the labels, or teach several bots."
+    check_limit(sum(len(skill.intents) for skill in skills), MAX_INTENTS, "intents in a bot", cure)
+    for skill in skills:
+        check_limit(len(skill.slots + skill.uses), MAX_SLOTS_IN_A_SKILL, "slots and roles in a skill", cure)
 
 
 def assign_skills(
     rows: Iterable[tuple[str, Example]], skills: Iterable[Skill], given: str | None, *, replacing: bool
 ) -> dict[str, list[Example]]:
     """Group distinct rows by the skill given, or the one that has their intent, or the one they came with."""
-    if given is not None:
-        check_text(given, "The skill's name")
     owners: dict[str | None, list[str]] = {}
     for skill in skills:
         for intent in skill.intents:
@@ -92,8 +140,6 @@ def assign_skills(
 
 def assign_dialogues(rows: Iterable[tuple[str, Dialogue]], given: str | None) -> dict[str, list[Dialogue]]:
     """Group distinct dialogues by the skill given, or the one they came with."""
-    if given is not None:
-        check_text(given, "The skill's name")
     assigned: dict[str, dict[Dialogue, None]] = {}
     for fallback, dialogue in rows:
         assigned.setdefault(given or fallback, {})[dialogue] = None
@@ -124,7 +170,7 @@ def plan_edit(
         )
     kind, skill = found[0]
     if new is not None:
-        check_text(new, "The new name")
+        check_name(new, "The new name")
         if any(new in other.names(kind) for other in (skills if kind == "skill" else [skill])):
             raise UsageError(f"The {kind} {new!r} exists already. Choose another name, or forget it first.")
     elif len(skill.intents + skill.slots) == 1:  # A skill goes with the last thing that it knows.

@@ -1,10 +1,12 @@
 """Mistakes that a user can mend. Every message names the cause and the cure."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 
 _MOST_CHOICES_SHOWN = 40
+_MOST_CASES_SHOWN = 5
 
 
 class EverlearnError(Exception):
@@ -25,6 +27,20 @@ class ModelError(EverlearnError):
 
 class UsageError(EverlearnError):
     """A name or a setting is unknown, or does not suit this bot."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a file or a line in front of any complaint about data."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{place}: {error}") from None
+
+
+def some(cases: Sequence[str]) -> str:
+    more = len(cases) - _MOST_CASES_SHOWN
+    return "; ".join(cases[:_MOST_CASES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> UsageError:

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from everlearn.errors import UsageError
+from everlearn.errors import BotError, UsageError
 from everlearn.method import DEFAULT_METHODS, Method, Role, method_type, role_of
 from everlearn.pretrained import Pretrained
 from everlearn.store.objects import Objects, StoredState
-from everlearn.store.version import Part
+from everlearn.store.version import WRONG_SHAPE, Part
 
 _LEARNS_FROM: dict[Role, str] = {"understanding": "examples of intents and slots", "dialogue": "dialogues"}
+_START_AGAIN = "start a new bot, or `everlearn rebuild` one that keeps its examples"
 
 
 class Parts:
@@ -40,14 +41,27 @@ class Parts:
         if part is None:
             part = _new_part(method or DEFAULT_METHODS[role], model, settings or {})
         elif method not in (None, part.method):
-            raise UsageError(f"This bot learns by {part.method}. Leave out --method, or start a new bot.")
-        elif model and not (part.model and part.model.is_called(model)):
-            base = part.model.id if part.model else "no pretrained model"
-            raise UsageError(f"This bot is built on {base}. Leave out --model, or start a new bot.")
+            raise UsageError(f"This bot learns by {part.method}. Leave out --method, or {_START_AGAIN}.")
+        elif model:
+            part = replace(part, model=_same_model(part, model))
         if role not in self._changed:
             self._changed.add(role)
             self._load(role, part, settings or {})
         return self._loaded[role]
+
+    def discard(self, role: Role) -> None:
+        """Make way for a new method."""
+        del self.described[role]
+        self._loaded.pop(role, None)
+        self._changed.discard(role)
+
+    def relocate(self, model: str) -> None:
+        """Note where a base model's folder has moved to."""
+        parts = {role: part for role, part in self.described.items() if part.model}
+        if not parts:
+            raise UsageError("This bot builds on no pretrained model. Leave out --model.")
+        role = next((role for role, part in parts.items() if part.model and part.model.at(model)), min(parts))
+        self.described[role] = replace(parts[role], model=_same_model(parts[role], model))
 
     def save(self) -> dict[str, Part]:
         for role in sorted(self._changed):
@@ -61,12 +75,30 @@ class Parts:
     def _load(self, role: Role, part: Part, given: Mapping[str, Any]) -> Method[Any]:
         kind = method_type(part.method)
         settings = kind.settings_type.resolve(given, part.settings)
+        if (part.model is None) != (kind.default_model is None):
+            raise _not_its_own(part)
         method = kind(part.model, settings)
         if part.files:
-            method.restore(StoredState(self._objects, part.files))
+            try:
+                method.restore(StoredState(self._objects, part.files))
+            except WRONG_SHAPE as error:
+                raise _not_its_own(part) from error
         self.described[role] = replace(part, settings=settings.to_remember())
         self._loaded[role] = method
         return method
+
+
+def _not_its_own(part: Part) -> BotError:
+    return BotError(
+        f"This version's files are not what {part.method} writes. `everlearn rollback` to another."
+    )
+
+
+def _same_model(part: Part, name: str) -> Pretrained:
+    if not (found := part.model and part.model.at(name)):
+        base = part.model.id if part.model else "no pretrained model"
+        raise UsageError(f"This bot is built on {base}. Leave out --model, or {_START_AGAIN}.")
+    return found
 
 
 def _new_part(method: str, model: str | None, settings: Mapping[str, Any]) -> Part:

@@ -1,6 +1,7 @@
 """Finding a pretrained model, and making sure that it is the one a bot learned on."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ _SHORT_NAMES = {"gpt2": "openai-community/gpt2", "distilgpt2": "distilbert/disti
 # Weights, configuration and tokenizer: never a pickle, and never code.
 _FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
 _FOLDER_REVISION = "sha256-"
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,36 @@ class Pretrained:
         model_id = _SHORT_NAMES.get(name, name)
         return cls(model_id, _snapshot(model_id, None).name)
 
-    def is_called(self, name: str) -> bool:
-        return self.id in (_SHORT_NAMES.get(name, name), str(Path(name).expanduser().resolve()))
+    def at(self, name: str) -> "Pretrained | None":
+        """This very model under a name, which may be a folder that it has moved to."""
+        folder = Path(name).expanduser().resolve()
+        if self.id in (_SHORT_NAMES.get(name, name), str(folder)):
+            return self
+        return Pretrained(str(folder), self.revision) if self._is_in(folder) else None
+
+    def _is_in(self, folder: Path) -> bool:
+        return (folder / "config.json").is_file() and _fingerprint(folder) == self.revision
 
     def folder(self) -> Path:
-        if not self.revision.startswith(_FOLDER_REVISION):
-            return _snapshot(self.id, self.revision)
-        folder = Path(self.id)
-        if not folder.is_dir() or _fingerprint(folder) != self.revision:
-            raise ModelError(
-                f"The model in {folder} is missing or has changed since the bot learned on it. "
-                "Put the original back."
-            )
+        if self.revision.startswith(_FOLDER_REVISION):
+            if not self._is_in(Path(self.id)):
+                raise ModelError(
+                    f"The model in {self.id} is missing or has changed since the bot learned on it. "
+                    "Put the original back, or say where it is with `everlearn configure --model DIR`."
+                )
+            return Path(self.id)
+        # A branch or a tag could come to mean other weights, and anything else could be a path.
+        if (
+            not _COMMIT.fullmatch(self.revision)
+            or (folder := _snapshot(self.id, self.revision)).name != self.revision
+        ):
+            raise ModelError(f"{self.revision!r} is no commit of {self.id!r}. Restore the bot from a backup.")
         return folder
 
 
 def _fingerprint(folder: Path) -> str:
     whole = hashlib.sha256()
-    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern) if path.is_file()):
         with path.open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return _FOLDER_REVISION + whole.hexdigest()

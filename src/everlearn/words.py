@@ -20,6 +20,11 @@ def name_as_words(name: str) -> str:
     return spaced.strip().lower() or name.strip()
 
 
+def name_key(name: str) -> str:
+    """Equal for names that look the same: they differ in Unicode normalisation or in their spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def likeness(text: str) -> str:
     """Equal for texts that differ only in case, spacing or Unicode normalisation."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -2,12 +2,14 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from everlearn.benchmarks.files import CorpusFiles
 from everlearn.examples import Example, Slot
+from everlearn.formats.bio import from_bio, from_pairs
 from everlearn.formats.text import read_lines
 
 Split = Literal["train", "valid", "test"]
@@ -38,28 +40,13 @@ def _labelled(corpus: str, files: CorpusFiles, split: Split) -> list[Example]:
 
 def _tagged(corpus: str, files: CorpusFiles, split: Split) -> list[Example]:
     rows = zip(_column(files, corpus, split, "seq.in"), _column(files, corpus, split, "seq.out"), strict=True)
-    return [_from_bio(text.split(), tags.split()) for text, tags in rows]
+    return [from_bio(text.split(), tags.split()) for text, tags in rows]
 
 
 def _mit(corpus: str, files: CorpusFiles, split: Split) -> list[Example]:
-    examples = []
-    for line in read_lines(files.path(f"nlu/{corpus}/{split}")):
-        words, tags = zip(*(pair.rsplit(":", 1) for pair in line.split(" <=> ")[0].split()), strict=True)
-        examples.append(_from_bio(words, tags))
-    return examples
-
-
-def _from_bio(words: Sequence[str], tags: Sequence[str]) -> Example:
-    slots: list[Slot] = []
-    start = 0
-    for word, tag in zip(words, tags, strict=True):
-        end = start + len(word)
-        if tag.startswith("I-") and slots and (slots[-1].name, slots[-1].end) == (tag[2:], start - 1):
-            slots[-1] = Slot(tag[2:], slots[-1].start, end)
-        elif tag != "O":
-            slots.append(Slot(tag[2:], start, end))
-        start = end + 1
-    return Example(" ".join(words), slots=slots)
+    return [
+        replace(from_pairs(line), intent=None) for line in read_lines(files.path(f"nlu/{corpus}/{split}"))
+    ]
 
 
 def _top(part: str, files: CorpusFiles, split: Split) -> list[Example]:

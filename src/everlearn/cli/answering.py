@@ -9,11 +9,22 @@ from typer import Argument, Option
 
 from everlearn.bot import Bot
 from everlearn.cli.bars import shown_progress
-from everlearn.cli.options import AsJson, BotPath, GivenSkill, Paths, Seed
+from everlearn.cli.options import (
+    AsJson,
+    BotPath,
+    GivenSkill,
+    IntentColumn,
+    Paths,
+    Seed,
+    Sheet,
+    SlotsColumn,
+    TextColumn,
+)
 from everlearn.cli.output import counted, print_json, print_table, say
 from everlearn.cli.reports import describe_scores
 from everlearn.errors import UsageError
 from everlearn.examples import Parse, Slot, SlotValue
+from everlearn.formats.columns import Columns
 from everlearn.formats.text import read_lines
 
 _OUT_OF_SCOPE = "(out of scope)"
@@ -45,13 +56,35 @@ def describe(result: Parse) -> str:
 
 
 def _slots(text: str, slots: Sequence[Slot | SlotValue]) -> str:
-    return " ".join(f"{slot.name}={text[slot.start : slot.end]!r}" for slot in slots)
+    def named(slot: Slot | SlotValue) -> str:
+        return slot.name + (f":{slot.role}" if slot.role else "") + (f"#{slot.group}" if slot.group else "")
+
+    return " ".join(f"{named(slot)}={slot.value or text[slot.start : slot.end]!r}" for slot in slots)
 
 
-def evaluate(bot: BotPath, paths: Paths, skill: GivenSkill = None, as_json: AsJson = False) -> None:
+def evaluate(
+    bot: BotPath,
+    paths: Paths,
+    skill: GivenSkill = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a page with every confusion and mistake.")
+    ] = None,
+    text_column: TextColumn = None,
+    intent_column: IntentColumn = None,
+    slots_column: SlotsColumn = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
     """Score a bot on examples: overall, by intent and by slot."""
+    columns = Columns(text_column, intent_column, slots_column, sheet)
+    if html and (html.is_dir() or not html.parent.is_dir() or html.resolve() in map(Path.resolve, paths)):
+        raise UsageError(f"Cannot write the page to {html}. Give a new file in a folder that exists.")
     with shown_progress() as progress:
-        evaluation = Bot.open(bot).evaluate(paths, skill=skill, progress=progress)
+        evaluation = Bot.open(bot).evaluate(paths, skill=skill, columns=columns, progress=progress)
+    if html:
+        from everlearn.evaluation_page import evaluation_page
+
+        html.write_text(evaluation_page(evaluation), encoding="utf-8", errors="replace")
     if as_json:
         print_json(evaluation.to_json())
         return

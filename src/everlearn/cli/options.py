@@ -6,9 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from everlearn.errors import UsageError
+from everlearn.formats.writers import Format
 
 BotPath = Annotated[Path, Argument(metavar="BOT", help="The bot's folder.")]
-Paths = Annotated[list[Path], Argument(metavar="PATH", help="Files of examples, in JSON Lines.")]
+Paths = Annotated[
+    list[Path], Argument(metavar="PATH", help="Files or folders of examples: CSV, Excel, Rasa, JSON, BIO.")
+]
+TextColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of texts, if its name is unusual.")
+]
+IntentColumn = Annotated[str | None, Option(metavar="NAME", help="The column of intents.")]
+SlotsColumn = Annotated[str | None, Option(metavar="NAME", help="The column of slots, as JSON or BIO tags.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read in a workbook.")]
+To = Annotated[Format, Option(help="The format to write.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 GivenSkill = Annotated[
     str | None, Option(metavar="NAME", help="Answer within this skill. By default the bot works it out.")
@@ -28,3 +38,9 @@ def settings_from(assignments: list[str] | None) -> dict[str, str]:
             raise UsageError(f"--set {assignment} has no value. Write KEY=VALUE, like --set epochs=3.")
         settings[key.strip()] = value.strip()
     return settings
+
+
+def format_from(to: Format, as_json: bool) -> Format:
+    if as_json and to != "jsonl":
+        raise UsageError(f"--json and --to {to} ask for two formats. Keep one.")
+    return to

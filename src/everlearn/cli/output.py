@@ -19,6 +19,16 @@ def print_json(row: object) -> None:
     print(printable(json.dumps(row, ensure_ascii=not is_unicode)))
 
 
+def print_file(text: str) -> None:
+    """As UTF-8 in any locale, so that it can be redirected to a file."""
+    if sys.stdout.isatty():
+        print("\n".join(map(printable, text.split("\n"))), end="")
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+
+
 def say(text: str = "") -> None:
     print(printable(text))
 

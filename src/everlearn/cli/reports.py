@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from everlearn.cli.output import counted, print_json, say
+from everlearn.cli.output import complain, counted, print_file, print_json, say
+from everlearn.formats.writers import Converted
 from everlearn.lesson import Estimates, Lesson
 from everlearn.method import role_of
 from everlearn.store.version import Version
@@ -47,6 +48,12 @@ def print_version(version: Version, as_json: bool) -> None:
         print_json({"version": version.number, **version.change})
     else:
         say(f"Version {version.number}: {describe_change(version.change)}.")
+
+
+def print_converted(converted: Converted) -> None:
+    print_file(converted.text)
+    for loss in converted.dropped:
+        complain(f"Dropped: {loss}.")
 
 
 def print_lesson(lesson: Lesson, as_json: bool) -> None:

@@ -5,12 +5,28 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from everlearn import conversion
 from everlearn.bot import DEFAULT_MAX_LOSS, Bot
 from everlearn.catalog import Kind
 from everlearn.cli.bars import shown_progress
-from everlearn.cli.options import AsJson, Assignments, BotPath, Model, Paths, Seed, settings_from
+from everlearn.cli.options import (
+    AsJson,
+    Assignments,
+    BotPath,
+    IntentColumn,
+    Model,
+    Paths,
+    Seed,
+    Sheet,
+    SlotsColumn,
+    TextColumn,
+    To,
+    format_from,
+    settings_from,
+)
 from everlearn.cli.output import say
-from everlearn.cli.reports import print_lesson, print_version
+from everlearn.cli.reports import print_converted, print_lesson, print_version
+from everlearn.formats.columns import Columns
 from everlearn.lesson import CheckFailedError
 from everlearn.method import DEFAULT_METHODS, METHODS
 
@@ -42,6 +58,13 @@ def learn(
     max_loss: Annotated[
         float, Option(metavar="POINTS", help="Commit nothing if the check falls by more than this.")
     ] = DEFAULT_MAX_LOSS,
+    keep_examples: Annotated[
+        bool, Option("--keep-examples", help="From now on, keep every lesson for `export` and `rebuild`.")
+    ] = False,
+    text_column: TextColumn = None,
+    intent_column: IntentColumn = None,
+    slots_column: SlotsColumn = None,
+    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Teach a lesson, creating the bot if it is missing."""
@@ -57,6 +80,8 @@ def learn(
                 replace=replace,
                 check=check or None,
                 max_loss=max_loss,
+                columns=Columns(text_column, intent_column, slots_column, sheet),
+                keep_examples=keep_examples,
                 progress=progress,
             )
     except CheckFailedError as error:
@@ -92,9 +117,59 @@ def rename(
     print_version(Bot(bot).rename(old, new, skill=skill, kind=kind), as_json)
 
 
-def configure(bot: BotPath, assignments: Assignments = None, as_json: AsJson = False) -> None:
+def configure(
+    bot: BotPath,
+    assignments: Assignments = None,
+    keep_examples: Annotated[
+        bool | None, Option(help="Start keeping examples, or drop the kept ones.")
+    ] = None,
+    model: Annotated[Path | None, Option(metavar="DIR", help="Where the base model's folder now is.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Change a lasting setting, like --set refusal=0.7."""
-    print_version(Bot(bot).configure(settings_from(assignments)), as_json)
+    print_version(
+        Bot(bot).configure(settings_from(assignments), keep_examples=keep_examples, model=model), as_json
+    )
 
 
-COMMANDS = (learn, forget, rename, configure)
+def rebuild(
+    bot: BotPath,
+    method: Annotated[str | None, Option(metavar="M", help="By default, the one that the bot has.")] = None,
+    model: Model = None,
+    seed: Seed = 0,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn the kept examples from nothing, as a new version."""
+    with shown_progress() as progress:
+        lesson = Bot(bot).rebuild(
+            method=method, model=model, seed=seed, settings=settings_from(assignments), progress=progress
+        )
+    print_lesson(lesson, as_json)
+
+
+def convert(
+    paths: Paths,
+    to: To = "jsonl",
+    text_column: TextColumn = None,
+    intent_column: IntentColumn = None,
+    slots_column: SlotsColumn = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print examples in another format, and say what it cannot hold."""
+    columns = Columns(text_column, intent_column, slots_column, sheet)
+    print_converted(conversion.convert(paths, format_from(to, as_json), columns=columns))
+
+
+def export(
+    bot: BotPath,
+    to: To = "jsonl",
+    skill: Annotated[str | None, Option(metavar="NAME", help="By default, every skill.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the examples that a bot has kept."""
+    print_converted(Bot.open(bot).export(format_from(to, as_json), skill=skill))
+
+
+COMMANDS = (learn, forget, rename, configure, rebuild, convert, export)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from everlearn.bot import Bot
 from everlearn.cli.options import AsJson, BotPath
@@ -26,7 +26,7 @@ def skills(bot: BotPath, as_json: AsJson = False) -> None:
 def history(bot: BotPath, as_json: AsJson = False) -> None:
     """List a bot's versions, oldest first."""
     opened = Bot(bot)
-    versions, current = opened.history(), opened.version
+    versions, current = opened.history(), opened.latest_on_disk()
     if as_json:
         for version in versions:
             row = {"version": version.number, "current": version.number == current, "parent": version.parent}
@@ -42,7 +42,7 @@ def history(bot: BotPath, as_json: AsJson = False) -> None:
 def rollback(
     bot: BotPath,
     version: Annotated[
-        int | None, Argument(help="By default, the one the current version came from.")
+        int | None, Argument(help="By default, the nearest sound one that the current one came from.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -54,10 +54,16 @@ def rollback(
         say(f"Version {number} is current.")
 
 
-def purge(bot: BotPath, as_json: AsJson = False) -> None:
-    """Delete every version but the current one, for good."""
+def purge(
+    bot: BotPath,
+    keep: Annotated[
+        int, Option(metavar="N", help="How many stay: the current one, and the newest others.")
+    ] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old versions for good."""
     opened = Bot(bot)
-    deleted = opened.purge()
+    deleted = opened.purge(keep)
     if as_json:
         print_json({"version": opened.version, "deleted": deleted})
     else:

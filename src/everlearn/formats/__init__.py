@@ -1,56 +1,99 @@
-"""Readers that turn users' files into examples and dialogues."""
+"""Readers that turn users' files and objects into examples and dialogues."""
 
+from __future__ import annotations
+
+import logging
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError
 from everlearn.examples import Example
-from everlearn.formats.jsonl import read_jsonl
+from everlearn.formats.columns import USUAL, Columns
+from everlearn.formats.contents import Contents
+from everlearn.formats.files import read_path
+from everlearn.formats.frames import read_frame
+from everlearn.formats.records import Records, plain
+from everlearn.lexicon import Lexicon
+from everlearn.limits import check_rows
+from everlearn.spelling import Spellings, names_in
 
-Source: TypeAlias = str | os.PathLike[str] | Example | Dialogue
+logger = logging.getLogger(__name__)
+
+Source: TypeAlias = str | os.PathLike[str] | Example | Dialogue | Mapping[str, Any]
 Sources: TypeAlias = Source | Iterable[Source]
+"""A pandas frame or a Hugging Face data set is a source too."""
 
 _SKILL_OF_LOOSE_ROWS = "default"
 
 
 @dataclass
 class Gathered:
-    """Each row comes with the skill that its file's name suggests."""
+    """Each row and lexicon comes with the skill that its file's name suggests."""
 
     examples: list[tuple[str, Example]] = field(default_factory=list)
     dialogues: list[tuple[str, Dialogue]] = field(default_factory=list)
+    lexicons: dict[str, Lexicon] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)
+    """The columns and keys that were passed over."""
+
+    def respelled(self, known: Iterable[str]) -> Gathered:
+        """With one spelling for names that look like a known one, or like each other."""
+        spellings = Spellings(known, names_in(example for _, example in self.examples))
+        return replace(self, examples=[(skill, spellings.respelled(row)) for skill, row in self.examples])
 
 
-def gather(sources: Sources) -> Gathered:
+def gather(sources: Sources, columns: Columns = USUAL) -> Gathered:
     gathered = Gathered()
-    for skill, row in _walk(sources):
-        if isinstance(row, Dialogue):
-            gathered.dialogues.append((skill, row))
-        else:
-            gathered.examples.append((skill, row))
-    if not gathered.examples and not gathered.dialogues:
+    for skill, contents in _read(sources, columns):
+        gathered.examples += [(skill, row) for row in contents.rows if isinstance(row, Example)]
+        gathered.dialogues += [(skill, row) for row in contents.rows if isinstance(row, Dialogue)]
+        check_rows(len(gathered.examples) + len(gathered.dialogues))
+        if contents.lexicon:
+            gathered.lexicons.setdefault(skill, Lexicon()).update(contents.lexicon)
+        gathered.warnings += contents.warnings()
+        gathered.unread |= contents.unread
+    if not (gathered.examples or gathered.dialogues or gathered.lexicons):
         raise DataError("There are no examples. Give a file or at least one Example.")
-    return gathered
+    for warning in gathered.warnings:
+        logger.warning("%s", warning)
+    return gathered.respelled(())
 
 
-def _walk(sources: Sources) -> Iterator[tuple[str, Example | Dialogue]]:
-    one = isinstance(sources, str | os.PathLike) or not isinstance(sources, Iterable)
-    for source in [sources] if one else sources:  # type: ignore[union-attr]
-        if isinstance(source, Example | Dialogue):
-            yield _SKILL_OF_LOOSE_ROWS, source
+def _read(sources: Any, columns: Columns) -> Iterator[tuple[str, Contents]]:
+    if (contents := read_frame(sources, columns)) is not None:
+        yield _SKILL_OF_LOOSE_ROWS, contents
+        return
+    is_one = isinstance(sources, str | bytes | os.PathLike | Mapping) or not isinstance(sources, Iterable)
+    loose = Contents()
+    records = Records(loose, columns)
+    for number, source in enumerate([sources] if is_one else sources, start=1):
+        if isinstance(source, Example) and source.metadata is not None:
+            loose.add(replace(source, metadata=plain(source.metadata)))
+        elif isinstance(source, Example | Dialogue):
+            loose.add(source)
         elif isinstance(source, str | os.PathLike):
-            path = Path(source)
-            yield from ((path.stem, row) for row in read_examples(path))
+            yield _SKILL_OF_LOOSE_ROWS, loose  # Rows keep their order.
+            loose = Contents()
+            records = Records(loose, columns)
+            yield _skill_of(Path(source)), read_path(Path(source), columns)
+        elif (contents := read_frame(source, columns)) is not None:
+            yield _SKILL_OF_LOOSE_ROWS, contents
+        elif isinstance(source, Mapping):
+            records.add(source, f"Row {number}")
         else:
-            raise DataError(f"Expected a path or an Example, not a {type(source).__name__}.")
+            raise DataError(f"Expected a path, an Example or a mapping, not a {type(source).__name__}.")
+    yield _SKILL_OF_LOOSE_ROWS, loose
+
+
+def _skill_of(path: Path) -> str:
+    stem = (path.resolve() if path.name in ("", "..") else path).stem
+    return stem.encode(errors="replace").decode().strip() or _SKILL_OF_LOOSE_ROWS
 
 
 def read_examples(path: Path) -> list[Example | Dialogue]:
-    rows = list(read_jsonl(path))
-    if not rows:
-        raise DataError(f'{path} has no examples. Add one a line, like {{"text": "hi", "intent": "greet"}}.')
-    return rows
+    return read_path(Path(path)).rows

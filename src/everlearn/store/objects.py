@@ -1,111 +1,93 @@
-"""Files that are written whole or not at all, and checked against their hashes when read."""
+"""JSON data and dicts of arrays, each stored once under its hash and checked against it when read."""
 
 import hashlib
 import json
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from everlearn.errors import BotError
+from everlearn.store.files import PARTIAL, DamagedError, refuse_link, status_of, write_atomically
 
 _OBJECT_NAME = re.compile(r"[0-9a-f]{64}\.(json|safetensors)")
 
 
-def damaged(path: Path, cure: str = "Restore it, or `everlearn rollback` to another version.") -> BotError:
-    return BotError(f"{path} is missing or damaged. {cure}")
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Only the holder of the lock writes, so one name for the partial file is enough."""
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_name(path.name + ".part")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    if os.name == "posix":  # A rename outlives a power cut only once its folder is flushed.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def _seal(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
-
-
-def write_sealed(path: Path, data: Mapping[str, Any]) -> None:
-    """Write JSON that carries its own hash."""
-    write_atomically(path, json.dumps({**data, "sha256": _seal(data)}, indent=1).encode())
-
-
-def read_sealed(path: Path) -> dict[str, Any]:
-    try:
-        data = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        raise damaged(path) from None
-    if data.pop("sha256", None) != _seal(data):
-        raise damaged(path)
-    return data
-
-
 class Objects:
-    """JSON data and dicts of arrays, each stored once under its hash."""
-
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.written = False
+        self._verified: dict[str, tuple[int, ...]] = {}
+        self.added: list[Path] = []
+        """The files that were not there before, since the last commit."""
 
     def put(self, name: str, value: Any) -> str:
-        import numpy as np
-        import safetensors.numpy
-
         suffix = Path(name).suffix
         if suffix == ".json":
             content = json.dumps(value).encode()
-        else:  # safetensors writes an array's memory as it lies, whatever its strides.
+        else:
+            import numpy as np
+            import safetensors.numpy
+
+            # safetensors writes an array's memory as it lies, whatever its strides.
             content = safetensors.numpy.save({k: np.asarray(a, order="C") for k, a in value.items()})
         stored = hashlib.sha256(content).hexdigest() + suffix
-        if not self._is_sound(stored):
-            self.written = True
-            write_atomically(self._path(stored), content)
+        path = self._path(stored)
+        try:
+            self.verify(stored)
+        except DamagedError:
+            if not path.exists():
+                self.added.append(path)
+            write_atomically(path, content)
+            self._verified[stored] = self._identity(path)
         return stored
 
     def get(self, stored: str) -> Any:
-        import safetensors.numpy
-
         self.verify(stored)
         path = self._path(stored)
-        return json.loads(path.read_bytes()) if path.suffix == ".json" else safetensors.numpy.load_file(path)
+        try:
+            return json.loads(path.read_bytes()) if path.suffix == ".json" else _arrays(path)
+        except (OSError, ValueError, RecursionError):
+            raise DamagedError(path) from None
 
     def verify(self, stored: str) -> None:
-        if not self._is_sound(stored):
-            raise damaged(self._path(stored))
-
-    def keep_only(self, kept: set[str]) -> None:
-        for path in self._folder.glob("*"):
-            if path.name not in kept:
-                path.unlink()
-
-    def _is_sound(self, stored: str) -> bool:
+        """A file is hashed again only if it has changed since it was last found sound."""
         path = self._path(stored)
+        if self._verified.get(stored) == (identity := self._identity(path)):
+            return
         try:
             with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() == path.stem
+                is_sound = hashlib.file_digest(file, "sha256").hexdigest() == path.stem
         except OSError:
-            return False
+            is_sound = False
+        if not is_sound:
+            raise DamagedError(path)
+        self._verified[stored] = identity
+
+    def keep_only(self, kept: Collection[str]) -> None:
+        refuse_link(self._folder)
+        for path in self._folder.glob("*"):
+            if path.name not in kept and _OBJECT_NAME.fullmatch(path.name.removesuffix(PARTIAL)):
+                path.unlink()
+
+    @staticmethod
+    def _identity(path: Path) -> tuple[int, ...]:
+        status = status_of(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _path(self, stored: str) -> Path:
         if not _OBJECT_NAME.fullmatch(stored):
             raise BotError(f"A version in {self._folder.parent} names a file that is not the bot's own.")
+        refuse_link(self._folder)
         return self._folder / stored
+
+
+def _arrays(path: Path) -> Any:
+    import safetensors.numpy
+
+    try:
+        return safetensors.numpy.load_file(path)
+    except (safetensors.SafetensorError, TypeError):
+        raise DamagedError(path) from None
 
 
 class StoredState(Mapping[str, Any]):

@@ -146,14 +146,10 @@ class FeatureReplay(Understander):
             # A bot with no intents has nothing else to offer, so it always looks for slots.
             topic = self._topics.judge(features, key, None, refusal if verdict.ranking else 0.0)
             skill = topic.ranking[0].skill if topic.accepted else None
-        skill = skill or parse.skill
-        if skill is None and verdict.ranking and (tagger := self._taggers.get(verdict.ranking[0].skill)):
-            return replace(parse, refused_slots=parse.with_slots(tagger.slots(words_of(reading))).slots)
-        if skill is None or skill not in self._taggers:
-            return parse
-        return replace(parse, skill=parse.skill or skill).with_slots(
-            self._taggers[skill].slots(words_of(reading))
-        )
+        if skill in self._taggers:
+            parse = replace(parse, skill=parse.skill or skill)
+        tagger = self._taggers.get(skill or parse.slot_skill or "")
+        return parse.with_slots(tagger.values(reading.text, words_of(reading))) if tagger else parse
 
     def edit(self, edit: Edit) -> None:
         def in_skill(label: Label) -> Label | None:

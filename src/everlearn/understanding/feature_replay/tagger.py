@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from everlearn.examples import Slot
+from everlearn.examples import Slot, SlotValue
 from everlearn.method import State
 from everlearn.understanding.feature_replay.cloud import Cloud
 from everlearn.understanding.feature_replay.memory import pairs_array
-from everlearn.understanding.feature_replay.network import Network
+from everlearn.understanding.feature_replay.network import Network, softmax
 from everlearn.understanding.feature_replay.word_features import Words, decoded
 
 OUTSIDE = 0
@@ -59,10 +59,13 @@ class Tagger:
         is_valid = (tags % 2 == 1) | (tags == OUTSIDE) | (before == tags) | (before == tags - 1)
         return np.where(is_valid, _TRANSITION_WEIGHT * np.log(following / np.sqrt(prior)), -np.inf)
 
-    def tags(self, words: Words) -> list[int]:
-        if not len(words.spans):
+    def _logits(self, words: Words) -> np.ndarray:
+        return self.network.logits(decoded(words.codes) - self.origin)
+
+    def _best_tags(self, word_logits: np.ndarray) -> list[int]:
+        if not len(word_logits):
             return []
-        first, *rest = self.network.logits(decoded(words.codes) - self.origin)
+        first, *rest = word_logits
         best, trail = self._transition_scores[-1] + first, []
         for logits in rest:
             paths = best[:, None] + self._transition_scores[:-1]
@@ -74,7 +77,18 @@ class Tagger:
         return tags[::-1]
 
     def slots(self, words: Words) -> list[Slot]:
-        return self.slots_from(self.tags(words), words.spans)
+        return self.slots_from(self._best_tags(self._logits(words)), words.spans)
+
+    def values(self, text: str, words: Words) -> list[SlotValue]:
+        """A value's confidence is the mean chance of its words' tags. It is not calibrated."""
+        logits, starts = self._logits(words), words.spans[:, 0]
+        tags = self._best_tags(logits)
+        chances = softmax(logits)[np.arange(len(tags)), np.array(tags, np.int64)]
+        values = []
+        for slot in self.slots_from(tags, words.spans):
+            mean = round(float(chances[(slot.start <= starts) & (starts < slot.end)].mean()), 4)
+            values.append(SlotValue(slot.name, slot.value_in(text), slot.start, slot.end, confidence=mean))
+        return values
 
     def slots_from(self, tags: Sequence[int], spans: np.ndarray) -> list[Slot]:
         slots: list[Slot] = []

@@ -57,7 +57,7 @@ def parse_texts(
         parses.append(_parse_from(text, list(leads.values())[shares[:, row].argmax()], guesses))
 
     for task in (task for task in tasks if task.kind == "slots"):
-        rows = [row for row, parse in enumerate(parses) if parse.skill == task.skill]
+        rows = [row for row, parse in enumerate(parses) if parse.slot_skill == task.skill]
         for row, (slots, _) in zip(
             rows, find_slots(model, prompter, task, [texts[r] for r in rows]), strict=True
         ):
