@@ -130,8 +130,17 @@ def test_a_folder_that_is_not_a_bot_is_left_alone(cli, tmp_path, command):
     assert list(tmp_path.iterdir()) == [lesson]
 
 
-def test_listing_a_bot_imports_nothing_heavy(two_skills):
-    command = [sys.executable, "-X", "importtime", "-m", "everlearn", "skills", two_skills.path]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "travel" in result.stdout
-    assert not {"torch", "numpy", "transformers"} & {line.split()[-1] for line in result.stderr.splitlines()}
+@pytest.mark.parametrize("command", ["--help", "skills", "history", "convert"])
+def test_light_commands_import_nothing_heavy(two_skills, tmp_path, command):
+    path = write_jsonl(tmp_path / "travel.jsonl", TRAVEL) if command == "convert" else two_skills.path
+    arguments = [sys.executable, "-X", "importtime", "-m", "everlearn", command, path]
+    imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    heavy = {"torch", "numpy", "transformers", "pydantic", "openpyxl", "yaml", "pandas"}
+    assert heavy & {line.split()[-1] for line in imports.splitlines()} == set()
+
+
+def test_evaluate_writes_a_page_and_never_over_its_examples(cli, two_skills, tmp_path):
+    path = write_jsonl(tmp_path / "test.jsonl", [Example("reset my pin", "freeze")])
+    assert cli("evaluate", two_skills.path, path, "--html", tmp_path / "page.html").status == 0
+    assert "reset my pin" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Cannot write the page" in cli("evaluate", two_skills.path, path, "--html", path).err

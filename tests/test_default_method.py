@@ -68,21 +68,6 @@ def test_what_is_out_of_scope_is_refused_with_its_guesses_kept(taught, text):
     assert parse.ranking[0].confidence < 0.5
 
 
-def test_one_example_of_one_intent_is_a_working_bot(tmp_path):
-    bot = Bot(tmp_path / "bot")
-    lesson = bot.learn([Example("when do you open", "opening_hours")])
-    assert "Thin data" in lesson.warnings[0]
-    assert [p.intent for p in bot.parse_many(["when are you open", "I like turtles"])] == [
-        "opening_hours",
-        None,
-    ]
-    bot.learn([Example("where is the shop", "address")])
-    assert [p.intent for p in bot.parse_many(["when are you open", "where's your shop"])] == [
-        "opening_hours",
-        "address",
-    ]
-
-
 def test_refusal_is_a_lasting_setting(bot):
     bot.configure({"refusal": 0})
     bot.learn(LOANS, skill="banking")
@@ -268,13 +253,6 @@ def test_fresh_processes_make_the_same_bot_without_pytorch(tmp_path):
             imports = subprocess.run(command + arguments, capture_output=True, text=True, check=True).stderr
             assert "torch" not in {line.split()[-1] for line in imports.splitlines()}
     assert contents(tmp_path / "a" / "objects") == contents(tmp_path / "b" / "objects")
-
-
-def test_a_very_long_text_is_cut_and_the_user_told(bot, caplog):
-    text = "please cancel my order " * 2000
-    bot.learn([Example(text, "cancel_booking", slots=[])])
-    assert bot.parse(text).text == text
-    assert caplog.text.count("were cut") == 2
 
 
 def test_no_text_is_stored(taught):

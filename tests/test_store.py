@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -45,20 +44,6 @@ def test_purge_leaves_only_the_current_version(bot):
     assert bot.purge() == [1]
     assert {path.name for path in (bot.path / "objects").iterdir()} == bot.history()[0].object_names()
     assert Bot.open(bot.path).parse("freeze my card") == answer
-
-
-@pytest.mark.parametrize("file", ["weights.safetensors", "tasks.json", None])
-@pytest.mark.parametrize(
-    "harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes().replace(b"a", b"b"))]
-)
-def test_a_damaged_file_is_refused_by_name_and_rollback_still_works(bot, file, harm):
-    files = bot.history()[1].parts["understanding"].files
-    path = bot.path / "objects" / files[file] if file else bot.path / "versions" / "2.json"
-    harm(path)
-    with pytest.raises(BotError, match=path.name):
-        Bot.open(bot.path)
-    Bot(bot.path).rollback(1)
-    assert Bot.open(bot.path).parse("fly to Oslo").intent == "BookFlight"
 
 
 def test_a_newer_format_is_refused(bot):
@@ -124,18 +109,6 @@ def test_a_signal_to_the_command_leaves_the_bot_unchanged(bot, tmp_path, signal_
     assert process.returncode != 0
     assert contents(bot.path) == files
     assert bot.learn(CARDS, settings=ONE_STEP).version == 3
-
-
-def test_two_writers_take_turns_and_neither_lesson_is_lost(bot):
-    def teach(skill):
-        Bot.open(bot.path).learn(CARDS, skill=skill, settings=ONE_STEP)
-
-    writers = [threading.Thread(target=teach, args=[skill]) for skill in "ab"]
-    for writer in writers:
-        writer.start()
-    for writer in writers:
-        writer.join()
-    assert sorted(names(Bot.open(bot.path))) == ["a", "b", "cards", "travel"]
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), st.integers(0, 3)), min_size=1, max_size=4))

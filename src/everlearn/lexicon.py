@@ -24,7 +24,8 @@ class Lexicon:
         from pydantic import TypeAdapter, ValidationError
 
         try:
-            return TypeAdapter(cls).validate_python(data)
+            is_complete = isinstance(data, dict) and data.keys() == vars(cls()).keys()
+            return TypeAdapter(cls).validate_python(data) if is_complete else None
         except ValidationError:
             return None
 

@@ -36,14 +36,14 @@ class Matcher:
                 self._patterns.setdefault(name_key(name), []).extend(patterns)
 
     def completed(self, text: str, skill: Skill, found: Sequence[SlotValue]) -> list[SlotValue]:
+        if not (self._synonyms or self._phrases or self._patterns):
+            return list(found)
         head = text[:_CHARACTERS_SEARCHED]
         spans = [*self._in_tables(head, skill.slots, found), *self._by_patterns(head, skill.slots)]
         matches = [SlotValue(name, text[a:b], a, b, confidence=1.0) for name, a, b in spans]
         return [self._with_synonym(slot, skill.name) for slot in _merged(found, matches)]
 
     def _with_synonym(self, slot: SlotValue, skill: str) -> SlotValue:
-        if not self._synonyms:
-            return slot
         key = likeness(slot.value)
         value = self._own_synonyms.get(skill, {}).get(key) or self._synonyms.get(key)
         return slot if value is None else replace(slot, value=value, synonym=True)

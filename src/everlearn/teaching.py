@@ -120,13 +120,13 @@ class Teacher:
         learner = knowledge.parts.to_change(role, self.settings, self.method, self.model)
         for name in replaced:
             knowledge.apply(Edit("skill", name, name))
+        knowledge.skills = skills
         counts = {name: len(rows) for name, rows in by_skill.items()}
         if role == "understanding":
             for warning in check_lesson(by_skill, known):
                 self._warn(warning)
             by_skill = {name: list(dict.fromkeys(map(_as_labels, rows))) for name, rows in by_skill.items()}
         estimates = learner.learn(Material(by_skill, self.seed, self.progress, self._warn, self.validation))
-        knowledge.skills = skills
         return Lesson(
             None, knowledge.parts.described[role].method, counts, 0.0, self.warnings, estimates, None
         )

@@ -2,16 +2,10 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
-# Control characters could drive the terminal, and half a surrogate pair cannot be written at all.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+from everlearn.words import printable
 
 
 def print_json(row: object) -> None:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError
 from everlearn.examples import Example
+from everlearn.formats.bio import WORDS_FILE
 from everlearn.formats.columns import USUAL, Columns
 from everlearn.formats.contents import Contents
 from everlearn.formats.files import read_path
@@ -91,6 +92,7 @@ def _read(sources: Any, columns: Columns) -> Iterator[tuple[str, Contents]]:
 
 
 def _skill_of(path: Path) -> str:
+    path = path.parent if path.name == WORDS_FILE else path
     stem = (path.resolve() if path.name in ("", "..") else path).stem
     return stem.encode(errors="replace").decode().strip() or _SKILL_OF_LOOSE_ROWS
 

@@ -74,6 +74,11 @@ def places(names: Sequence[str], columns: Columns) -> dict[str, int]:
     return {field: own[0] for field, own in found.items()}
 
 
+def is_vague(name: object, columns: Columns) -> bool:
+    """Whether a name is one of the least trusted for the intent."""
+    return name != columns.intent and _RANKS.get(_plain(str(name))) == ("intent", len(_USUAL["intent"]) - 1)
+
+
 def missing(names: Sequence[str], columns: Columns) -> list[str]:
     """The columns that the user named and that are not among these."""
     present = set(map(_plain, names))

@@ -1,6 +1,7 @@
 """What `reply` and `chat` read: dialogues that await a reply, and the table to talk about."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from everlearn.formats.records import DialogueReader, check_awaits_reply
 from everlearn.formats.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 logger = logging.getLogger(__name__)
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|\W+|[a-z]{1,2}|min|EUR|USD|GBP")
 
 
 def read_questions(path: Path) -> Iterator[Dialogue]:
@@ -84,4 +88,9 @@ def _named_cells(grid: Grid) -> list[Mapping[str, object]]:
                 "Name every column in one header row, and put a text that holds the separator in quotes."
             )
         rows.append(dict(pairs))
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if number == grid.rows[-1][0] and _TOTAL.fullmatch(filled[0]):
+            logger.warning("%s is read as a row. If it holds totals, delete it.", grid.place(number))
+        if len(rows) == 1 and all(map(_UNIT.fullmatch, filled)):
+            logger.warning("%s is read as a row. If it holds units, delete it.", grid.place(number))
     return rows

@@ -67,6 +67,8 @@ def text_and_kind(path: Path) -> tuple[str, str]:
     text = read_text(path, MAX_JSON_LINES_BYTES if suffix in (".jsonl", ".ndjson") else MAX_FILE_BYTES)
     if text.startswith(_FENCE):
         raise DataError(f"{path}, line 1: this is a Markdown code fence. Delete it, and the one at the end.")
+    if suffix == ".md":
+        raise DataError(f"{path}: Markdown is not read. `rasa data convert nlu` in Rasa 2 makes YAML of it.")
     if _KINDS.get(suffix, "table") != "table" or suffix == ".csv":
         return text, _KINDS[suffix]
     if re.match(r"\s*[\[{]", text) and suffix != ".tsv" and not bio.looks_like_conll(text):

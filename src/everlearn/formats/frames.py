@@ -41,7 +41,12 @@ def _read_pandas(frame: Any, columns: Columns) -> Contents:
         found = find_columns(header, columns)
     contents.unread |= {name for place, name in enumerate(header) if place not in found.values()}
     fields = ((place, {field: row[at] for field, at in found.items()}) for place, row in rows)
-    add_rows(fields, contents, found, no_intents("The frame", header))
+    try:
+        add_rows(fields, contents, found, no_intents("The frame", header))
+    except DataError as error:
+        has_gaps = frame.iloc[:, list(found.values())].isna().any(axis=None)
+        hint = ' pandas reads "NA" and "null" as missing, unless keep_default_na=False.' if has_gaps else ""
+        raise DataError(f"{error}{hint}") from None
     return contents
 
 

@@ -36,7 +36,8 @@ def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
             except ValueError as error:
                 raise DataError(
                     f"not valid JSON ({re.sub(r' .char .*', '', str(error))}). "
-                    'Write one object a line, like {"text": "hi", "intent": "greet"}.'
+                    'Write one object a line, like {"text": "hi", "intent": "greet"}, '
+                    "with no comments and no comma at its end."
                 ) from None
         yield at_line(path, line), value
     if in_list:

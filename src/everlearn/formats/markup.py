@@ -31,9 +31,9 @@ def _marks(marked: str) -> Iterator[tuple[int, int, re.Match[str]]]:
 
 def _is_prose(label: re.Match[str]) -> bool:
     """A Markdown link, or two bracketed words side by side."""
-    return (label["value"] or "").startswith("//") or "{" not in (
-        "{" if label["several"] is None else label[0]
-    )
+    if label["several"] is not None:
+        return "{" not in label["several"]
+    return (label["value"] or "").startswith("//")
 
 
 def has_marks(text: str) -> bool:
@@ -74,8 +74,12 @@ def slot_from(row: Any) -> Slot:
         )
     role, group, value = (None if row.get(key) == "" else row.get(key) for key in ("role", "group", "value"))
     return Slot(
-        name_from(name), whole(row["start"]), whole(row["end"]), name_from(role), name_from(group), value
+        name_from(name), _offset(row["start"]), _offset(row["end"]), name_from(role), name_from(group), value
     )
+
+
+def _offset(offset: Any) -> Any:
+    return int(offset) if isinstance(offset, str) and re.fullmatch("[0-9]{1,9}", offset) else whole(offset)
 
 
 def whole(number: Any) -> Any:

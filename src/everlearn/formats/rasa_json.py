@@ -53,7 +53,7 @@ def read_rasa_json(path: Path, data: object, contents: Contents) -> None:
         with located(place):
             slots = list(map(slot_from, _list(row, "entities")))
             intent = name_from(row.get("intent_response_key") or row.get("intent") or None)
-            contents.add(rasa_example(row.get("text", ""), intent, slots, plain(row.get("metadata"))))
+            contents.add(rasa_example(row.get("text") or "", intent, slots, plain(row.get("metadata"))))
     for key, kind, name, entries in (
         ("entity_synonyms", "synonym", "value", "synonyms"),
         ("lookup_tables", "lookup", "name", "elements"),

@@ -8,9 +8,9 @@ from typing import Any, TypeGuard
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError, located
-from everlearn.examples import Example, check_text
+from everlearn.examples import Example, Slot, check_text
 from everlearn.formats.bio import from_bio
-from everlearn.formats.columns import Columns, places
+from everlearn.formats.columns import Columns, is_vague, places
 from everlearn.formats.contents import Contents
 from everlearn.formats.markup import has_marks, name_from, slot_from
 from everlearn.limits import check_depth
@@ -41,7 +41,16 @@ class Records:
                 self._contents.doubt(
                     'Marks like [Oslo](city) are plain text here; give "slots" instead', place
                 )
+            if any(_seems_shifted(slot, example.text) for slot in example.slots or ()):
+                self._contents.doubt(
+                    'A slot\'s "value" is elsewhere in the text; count code points from 0', place
+                )
             self._contents.add(example)
+
+
+def _seems_shifted(slot: Slot, text: str) -> bool:
+    """JavaScript counts an emoji as two, and other tools count bytes."""
+    return isinstance(slot.value, str) and slot.value in text and slot.value not in slot.value_in(text)
 
 
 class DialogueReader:
@@ -79,9 +88,8 @@ def _keys(keys: tuple[Any, ...], columns: Columns) -> tuple[dict[str, Any], froz
     found = {field: keys[place] for field, place in places(names, columns).items()}
     if "tokens" in found and "slots" not in found and found.get("intent") in ("tags", "labels"):
         found["slots"] = found.pop("intent")
-    elif found.get("intent") not in ("intent", columns.intent) and {"slots", "out_of_scope"} & set(names):
-        # Our own rows may lack an intent, so that a key such as "category" is not taken for one.
-        found = {field: key for field, key in found.items() if field != "intent" or "intent" in key.lower()}
+    elif is_vague(found.get("intent"), columns) and {"slots", "out_of_scope"} & set(names):
+        del found["intent"]  # Our own rows may lack an intent, and "category" need not be one.
     if "text" not in found and "tokens" not in found:
         raise DataError(
             f'Expected an object with a "text", like {_SHAPE}. Or name the key with --text-column.'
@@ -104,9 +112,7 @@ def example_from(fields: Mapping[str, Any]) -> Example:
     if not isinstance(slots, list | None):
         raise DataError('"slots" must be a list like [{"name": "city", "start": 7, "end": 13}].')
     if text is None and not _are_texts(words):
-        raise DataError(
-            'The text is missing. Fill it in. (pandas reads "NA" so, unless keep_default_na=False.)'
-        )
+        raise DataError("The text is missing. Fill it in.")
     if text is not None:
         check_text(text, "The text")
     if _are_texts(slots) or text is None:

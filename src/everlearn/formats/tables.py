@@ -15,6 +15,7 @@ from everlearn.formats.grids import TOP_ROWS, Grid, Row, read_csv, unguarded, us
 from everlearn.formats.markup import has_marks, unmarked
 from everlearn.formats.records import example_from
 from everlearn.formats.workbooks import read_workbook
+from everlearn.limits import check_rows
 
 _LABELS = {"intent", "slots", "out_of_scope"}
 _YES_AND_NO = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(
@@ -66,6 +67,7 @@ def _read_grid(grid: Grid, contents: Contents, columns: Columns) -> None:
         number, header = max(grid.rows[:TOP_ROWS], key=lambda row: len(row[1]))
     with located(grid.place(number)):
         found = find_columns(header, columns)
+        check_rows(len(body))
     contents.unread |= {name.strip() for place, name in enumerate(header) if place not in found.values()} - {
         ""
     }
@@ -124,6 +126,8 @@ def add_rows(
             with located(place):
                 example = example_in(row, is_marked=is_marked)
                 contents.add(example)
+            if any(_SHEET_ERROR.fullmatch(cell or "") for cell in (example.text, example.intent)):
+                contents.doubt("Cells that look like a spreadsheet's errors were read as text", place)
             if "intent" in found and not example.gives_intent:
                 contents.doubt("Rows with no intent teach only slots", place)
 
@@ -152,10 +156,6 @@ def example_in(cells: Mapping[str, Any], *, is_marked: bool) -> Example:
 def _value(field: str, cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
-    if _SHEET_ERROR.fullmatch(cell.strip()):
-        raise DataError(
-            f"The {field} is the spreadsheet error {cell}. Mend the formula, or format the cell as text."
-        )
     if field == "out_of_scope":
         return _YES_AND_NO.get(cell.strip().lower(), cell)
     if field in ("slots", "tokens", "metadata") and re.match(r"\s*([\[{]|null\s*$)", cell):

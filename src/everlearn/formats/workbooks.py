@@ -4,18 +4,21 @@ import io
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 from everlearn.errors import DataError, located
-from everlearn.formats.grids import TOP_ROWS, Grid, filled_rows
+from everlearn.formats.grids import TOP_ROWS, Grid, Row, filled_rows
 from everlearn.formats.markup import whole
 from everlearn.formats.text import read_bytes
-from everlearn.limits import MAX_CELLS, MAX_FILE_BYTES, check_limit, check_rows
+from everlearn.limits import MAX_FILE_BYTES, check_limit, check_rows
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
 _MOST_GROWTH = 200  # A real sheet unpacks to about 10 times its size.
+_ROWS_IN_A_SHEET = 2**20
+_MOST_TAGS = 10_000_000
 _ALWAYS_UNPACKED = 5_000_000
 
 
@@ -23,6 +26,8 @@ def read_workbook(path: Path) -> list[Grid]:
     import openpyxl
 
     content = read_bytes(path)
+    if not content:
+        return []
     with located(path), warnings.catch_warnings(action="ignore"):
         try:
             _check_unpacked(content)
@@ -47,17 +52,20 @@ def _check_unpacked(content: bytes) -> None:
         most = min(MAX_FILE_BYTES, max(_ALWAYS_UNPACKED, _MOST_GROWTH * len(content)))
         size = sum(entry.file_size for entry in archive.infolist())
         check_limit(size, most, "bytes when unpacked", "Save the sheet as CSV.")
-        for part in map(
-            archive.read, archive.infolist()
-        ):  # Counting takes a hundredth of the time of parsing.
+        for entry in archive.infolist():  # Counting takes a hundredth of the time of parsing.
+            part = archive.read(entry)
             check_rows(part.count(b"</v></c></row>") + part.count(b"</is></c></row>") - TOP_ROWS)
-            check_limit(part.count(b"<") // 4, MAX_CELLS // 10, "cells in a sheet", "Save the sheet as CSV.")
+            check_limit(part.count(b"<"), _MOST_TAGS, "XML tags in a sheet", "Save the sheet as CSV.")
 
 
 def _grid(path: Path, sheet: Any) -> Grid:
+    def rows() -> Iterator[Row]:
+        for number, cells in enumerate(sheet.iter_rows(), start=1):
+            check_limit(number, _ROWS_IN_A_SHEET, "rows in a sheet", "Save it again from Excel.")
+            yield number, list(map(_shown, cells))
+
     sheet.reset_dimensions()  # Some programs state them wrongly.
-    rows = ((number, list(map(_shown, cells))) for number, cells in enumerate(sheet.iter_rows(), start=1))
-    return Grid(f"{path}, sheet {sheet.title!r}, row", filled_rows(rows), sheet.title)
+    return Grid(f"{path}, sheet {sheet.title!r}, row", filled_rows(rows()), sheet.title)
 
 
 def _shown(cell: Any) -> str:

@@ -15,6 +15,7 @@ from everlearn.formats.grids import guarded
 from everlearn.formats.markup import marked
 from everlearn.formats.tables import example_in
 from everlearn.lexicon import Lexicon
+from everlearn.words import printable
 
 Format = Literal["jsonl", "csv", "rasa"]
 
@@ -57,11 +58,7 @@ def write(
 
 
 def _json(data: Any) -> str:
-    """Some readers of lines break at Unicode's separators, and half a surrogate pair cannot be written."""
-    text = json.dumps(data, ensure_ascii=False)
-    return (
-        text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
-    )
+    return printable(json.dumps(data, ensure_ascii=False))
 
 
 def _as_csv(examples: Sequence[Example], lost: Counter[str]) -> str:

@@ -9,7 +9,7 @@ import yaml
 
 from everlearn.errors import DataError, located
 from everlearn.formats.text import at_line
-from everlearn.limits import MAX_FILE_BYTES, MAX_YAML_VALUES, check_depth, check_limit
+from everlearn.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_YAML_VALUES, check_depth, check_limit
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -26,10 +26,12 @@ class Document:
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             cause = getattr(error, "problem", None) or getattr(error, "reason", "")
-            raise DataError(
-                f"{at_line(path, mark.line + 1) if mark else path}: not valid YAML ({cause}). "
-                'Indent with spaces, and put a "|" after "examples:".'
-            ) from None
+            cure = 'Indent with spaces, and put a "|" after "examples:".'
+            if ":\xa0" in text or "\n\xa0" in text:
+                cure = "The file has no-break spaces, as text copied from a web page does. Retype them."
+            with located(at_line(path, mark.line + 1) if mark else path):
+                check_depth(MAX_DEPTH + 1 if "nesting" in cause else 0)  # Newer libyaml looks ahead for it.
+                raise DataError(f"not valid YAML ({cause}). {cure}") from None
         self.tops = [self.mapping(root) for root in roots if isinstance(root, yaml.MappingNode)]
         """The keys of each document in the file."""
 

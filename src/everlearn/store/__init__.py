@@ -36,6 +36,7 @@ class Store:
         self.folder = folder
         self.objects = Objects(folder / "objects")
         self._head_path = folder / "bot.json"
+        self._drafted = 0
 
     def exists(self) -> bool:
         return self._head_path.is_file()
@@ -86,16 +87,18 @@ class Store:
                     raise
                 finally:
                     self.objects.added.clear()
+                    self._drafted = 0
         except OSError as error:
             raise BotError(
-                f"Cannot write {error.filename or self.folder}: {error.strerror}. The bot is whole. "
-                "Check the disk's space and the folder's permissions."
+                f"Cannot write {error.filename or self.folder}: {error.strerror or error}. "
+                "The bot is whole. Check the disk's space and the folder's permissions."
             ) from error
 
     def commit(self, version: Version) -> Version:
         """Give a version whose objects are written the next number, and make it current."""
         head = self._head()
         version = replace(version, number=head.latest + 1, parent=head.current or None)
+        self._drafted = version.number
         write_sealed(self._version_path(version.number), {"format": FORMAT, **version.to_json()})
         self._write_head(version.number, version.number)
         return version
@@ -130,9 +133,10 @@ class Store:
             lock.release()
 
     def _discard_uncommitted(self, made_bot: bool, made_folder: bool) -> None:
-        head = self._head() if self.exists() else _Head(0, 0)
+        head = _Head(0, 0) if made_bot and not self.exists() else self._head()
         committed = self.version(head.current).object_names() if head.current else set()
-        self._version_path(head.latest + 1).unlink(missing_ok=True)
+        if self._drafted > head.latest:
+            self._version_path(self._drafted).unlink(missing_ok=True)
         for path in self.objects.added:
             if path.name not in committed:
                 path.unlink(missing_ok=True)

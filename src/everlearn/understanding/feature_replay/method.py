@@ -21,6 +21,7 @@ from everlearn.pretrained import Pretrained
 from everlearn.progress import SILENT, Progress
 from everlearn.understanding import Understander, cut_warning
 from everlearn.understanding.feature_replay.classifier import Classifier, Landmarks
+from everlearn.understanding.feature_replay.edges import unglued
 from everlearn.understanding.feature_replay.estimates import collisions, effects
 from everlearn.understanding.feature_replay.memory import Label, key_of
 from everlearn.understanding.feature_replay.rehearsal import Rows, rehearse
@@ -149,7 +150,11 @@ class FeatureReplay(Understander):
         if skill in self._taggers:
             parse = replace(parse, skill=parse.skill or skill)
         tagger = self._taggers.get(skill or parse.slot_skill or "")
-        return parse.with_slots(tagger.values(reading.text, words_of(reading))) if tagger else parse
+        if tagger is None:
+            return parse
+        text = parse.text if tagger.edges is None else unglued(parse.text, tagger.edges)
+        words = words_of(reading if text == parse.text else self._encoder.read(text))
+        return parse.with_slots(tagger.values(parse.text, words))
 
     def edit(self, edit: Edit) -> None:
         def in_skill(label: Label) -> Label | None:

@@ -10,6 +10,7 @@ import numpy as np
 from everlearn.examples import Example, Slot
 from everlearn.progress import Progress
 from everlearn.understanding.feature_replay.cloud import Noise
+from everlearn.understanding.feature_replay.edges import with_edges_of
 from everlearn.understanding.feature_replay.memory import key_of
 from everlearn.understanding.feature_replay.mixtures import with_words
 from everlearn.understanding.feature_replay.network import Network, Schedule, Trainer, softmax
@@ -56,7 +57,8 @@ def rehearse_slots(
     taught |= {key_of(row.text): _mark(row) for row, _ in fresh}
     codes = np.concatenate([words.codes for _, words in fresh])
     old = old or _untrained(codes, random)
-    tagger, old_tags = _extended(replace(old, taught=taught), list(marked), random)
+    edges = None if old.edges is None else with_edges_of([row for row, _ in fresh], old.edges)
+    tagger, old_tags = _extended(replace(old, taught=taught, edges=edges), list(marked), random)
 
     # A lesson that brings new slots and never marks an old one says nothing about the old one.
     is_silent = set(marked) - set(old.names) and set(old.names) - set(marked) - {None}
@@ -98,7 +100,7 @@ def _mark(row: Example) -> int:
 def _untrained(codes: np.ndarray, random: np.random.Generator) -> Tagger:
     network = Network.new(codes.shape[1], _HIDDEN_UNITS, random).grown_to(1, random)
     origin = decoded(codes[:: 1 + len(codes) // 5000]).mean(0)
-    return Tagger([], network, origin, np.zeros((2, 1), np.int64), [], {})
+    return Tagger([], network, origin, np.zeros((2, 1), np.int64), [], {}, {})
 
 
 def _extended(old: Tagger, marked: Sequence[str], random: np.random.Generator) -> tuple[Tagger, list[int]]:
@@ -110,7 +112,7 @@ def _extended(old: Tagger, marked: Sequence[str], random: np.random.Generator) -
     transitions[[*range(len(kept)), -1], : len(kept)] = old.transitions[np.ix_([*kept, -1], kept)]
     parts = [(kept.index(tag), cloud) for tag, cloud in old.parts]
     network = old.network.keeping(kept).grown_to(size, random)
-    return Tagger(names, network, old.origin, transitions, parts, old.taught), kept
+    return Tagger(names, network, old.origin, transitions, parts, old.taught, old.edges), kept
 
 
 def _transitions(tags: Sequence[np.ndarray], size: int) -> np.ndarray:

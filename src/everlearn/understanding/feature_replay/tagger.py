@@ -10,6 +10,7 @@ import numpy as np
 from everlearn.examples import Slot, SlotValue
 from everlearn.method import State
 from everlearn.understanding.feature_replay.cloud import Cloud
+from everlearn.understanding.feature_replay.edges import Edges, trimmed
 from everlearn.understanding.feature_replay.memory import pairs_array
 from everlearn.understanding.feature_replay.network import Network, softmax
 from everlearn.understanding.feature_replay.word_features import Words, decoded
@@ -47,6 +48,8 @@ class Tagger:
     """For each tag, a few Gaussians over its words' features."""
     taught: dict[int, int]
     """The key of each text, and a hash of the slots that it was last given."""
+    edges: Edges | None = None
+    """None for a tagger of format 1, which did not note them."""
 
     @cached_property
     def _transition_scores(self) -> np.ndarray:
@@ -85,7 +88,8 @@ class Tagger:
         tags = self._best_tags(logits)
         chances = softmax(logits)[np.arange(len(tags)), np.array(tags, np.int64)]
         values = []
-        for slot in self.slots_from(tags, words.spans):
+        slots = self.slots_from(tags, words.spans)
+        for slot in slots if self.edges is None else trimmed(slots, text, self.edges):
             mean = round(float(chances[(slot.start <= starts) & (starts < slot.end)].mean()), 4)
             values.append(SlotValue(slot.name, slot.value_in(text), slot.start, slot.end, confidence=mean))
         return values
@@ -101,7 +105,12 @@ class Tagger:
         """With None the slot is forgotten, and its rows count as new if they are taught again."""
         names = [new if name == old else name for name in self.names]
         parts = [(tag, cloud) for tag, cloud in self.parts if tag == OUTSIDE or names[(tag - 1) // 2]]
-        return replace(self, names=names, parts=parts, taught=self.taught if new else {})
+        edges = self.edges and {
+            new_name: marks
+            for name, marks in self.edges.items()
+            if (new_name := new if name == old else name)
+        }
+        return replace(self, names=names, parts=parts, taught=self.taught if new else {}, edges=edges)
 
     def state(self, folder: str) -> dict[str, Any]:
         parts = {
@@ -110,8 +119,9 @@ class Tagger:
             for name, array in cloud.arrays().items()
         }
         tables = {"origin": self.origin, "transitions": self.transitions, "taught": pairs_array(self.taught)}
+        tags = {"names": self.names, "parts": [tag for tag, _ in self.parts]}
         return {
-            f"{folder}/tags.json": {"names": self.names, "parts": [tag for tag, _ in self.parts]},
+            f"{folder}/tags.json": tags | ({} if self.edges is None else {"edges": self.edges}),
             f"{folder}/network.safetensors": self.network.arrays(),
             f"{folder}/memory.safetensors": parts | tables,
         }
@@ -126,4 +136,5 @@ class Tagger:
             arrays["transitions"],
             [(tag, Cloud.from_arrays(arrays, f"{number}.")) for number, tag in enumerate(tags["parts"])],
             dict(arrays["taught"].tolist()),
+            tags.get("edges"),
         )
