@@ -28,7 +28,7 @@ def score_rows(bot: Bot, rows: Sequence[Example], skill: str | None, *, free: bo
 def score_dialogues(
     bot: Bot, dialogues: Sequence[Dialogue], skill: str, lexicon: Set[str]
 ) -> dict[str, float]:
-    """Macro entity F1 as the `score`. The bot is not told the skill, and `routed` is how often it found it."""
+    """Macro entity F1 as the `score`. No skill is given, and `routed` is how often the bot found it."""
     replies = bot.reply_many([question for dialogue in dialogues for question in dialogue.questions()])
     texts = (reply.reply for reply in replies)
     scores = judge_replies([(row, [next(texts) for _ in row.answered]) for row in dialogues], lexicon)

@@ -11,7 +11,7 @@ from everlearn.cli.answering import describe
 from everlearn.cli.bars import shown_progress
 from everlearn.cli.options import AsJson, Assignments, Model, Seed, settings_from
 from everlearn.cli.output import print_json, print_table, say
-from everlearn.method import DEFAULT_METHODS
+from everlearn.method import DEFAULT_METHODS, ROLES, role_of
 
 
 def demo(
@@ -20,27 +20,40 @@ def demo(
     assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
-    """Teach three skills in turn, and show that the first survives."""
+    """Teach three skills and a dialogue skill in turn, and show that the first survives."""
     from everlearn.bot import Bot
-    from everlearn.demo import SKILLS, UTTERANCES, teach_in_turn
+    from everlearn.demo import SKILLS, UTTERANCES, chat, teach_dialogues, teach_in_turn
 
+    methods = DEFAULT_METHODS | {role_of(method): method}
+    settings = {role: settings_from(assignments) if role == role_of(method) else {} for role in ROLES}
     with tempfile.TemporaryDirectory() as folder:
         bot = Bot(Path(folder) / "bot")
         with shown_progress() as progress:
-            lessons = teach_in_turn(bot, method, model, settings_from(assignments), progress)
+            lessons = teach_in_turn(bot, methods["understanding"], model, settings["understanding"], progress)
+            dialogues = teach_dialogues(bot, methods["dialogue"], settings["dialogue"], progress)
+        turns = chat(bot)
         if as_json:
             for lesson in lessons:
                 print_json(vars(lesson))
+            print_json(vars(dialogues) | {"turns": [{"user": t.user, "system": t.system} for t in turns]})
             return
-        say(f"Accuracy on unseen examples. Each lesson, by {method}, read only its own skill's file.")
+        say(f"Accuracy on unseen examples, by {methods['understanding']}. Each lesson read only its file.")
         say()
         print_table(
             ("After learning", *SKILLS, "Seconds"),
-            ((lesson.skill, *map(lesson.accuracy.get, SKILLS), lesson.seconds) for lesson in lessons),
+            (
+                (lesson.skill, *map(lesson.accuracy.get, SKILLS), lesson.seconds)
+                for lesson in [*lessons, dialogues]
+            ),
         )
         say()
         for result in bot.parse_many(UTTERANCES):
             say(describe(result))
+        say()
+        say(f"dining is a dialogue skill, by {methods['dialogue']}. Over a table that it has never seen:")
+        for turn in turns:
+            say(f"> {turn.user}")
+            say(turn.system or "")
 
 
 def bench(

@@ -1,11 +1,13 @@
-"""Three small skills, taught in turn. Their examples are model-written and model-labelled."""
+"""Four small skills, taught in turn. Their examples and dialogues are model-written and model-labelled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from everlearn.bot import Bot
+from everlearn.dialogues import Dialogue, Turn
+from everlearn.formats.conversations import read_table
 from everlearn.method import small_model
 from everlearn.progress import Progress
 
@@ -16,6 +18,7 @@ UTTERANCES = (
     "get me a flight to Lisbon on Friday",
     "kitchen lights off please",
 )
+CHAT = ("Is there a Thai place in the north?", "Can I park there?", "Book it for 3 people at 7:30.")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,23 @@ def teach_in_turn(
         lesson = bot.learn(
             FOLDER / f"{skill}.jsonl", method=method, model=model, settings=settings, progress=progress
         )
-        scores = {old: bot.evaluate(FOLDER / f"{old}.test.jsonl").accuracy for old in SKILLS[:count]}
-        lessons.append(DemoLesson(skill, lesson.seconds, scores))
+        lessons.append(DemoLesson(skill, lesson.seconds, _accuracies(bot, SKILLS[:count])))
     return lessons
+
+
+def teach_dialogues(bot: Bot, method: str, settings: Mapping[str, Any], progress: Progress) -> DemoLesson:
+    lesson = bot.learn(FOLDER / "dining.jsonl", method=method, settings=settings, progress=progress)
+    return DemoLesson("dining", lesson.seconds, _accuracies(bot, SKILLS))
+
+
+def chat(bot: Bot) -> list[Turn]:
+    """Over a table whose rows no lesson has seen."""
+    table = read_table(FOLDER / "dining.csv")
+    turns: list[Turn] = []
+    for text in CHAT:
+        turns.append(Turn(text, bot.reply(Dialogue([*turns, Turn(text)], table)).reply))
+    return turns
+
+
+def _accuracies(bot: Bot, skills: Sequence[str]) -> dict[str, float | None]:
+    return {skill: bot.evaluate(FOLDER / f"{skill}.test.jsonl").accuracy for skill in skills}

@@ -98,6 +98,11 @@ class Index:
                 totals[number] += len(numbers) ** -0.5
         return {stem: (ids, [len(ids) ** -0.5 / totals[i] for i in ids]) for stem, ids in holders.items()}
 
+    def sole_holder(self, stem: str) -> int:
+        """The one value that has this stem, or 0."""
+        holders, _ = self._stem_shares.get(stem, ((), ()))
+        return holders[0] if len(holders) == 1 else 0
+
     def knows(self, stems: Sequence[str]) -> bool:
         """Whether there are stems, and each is in some value."""
         return bool(stems) and all(stem in self._stem_shares for stem in stems)

@@ -16,11 +16,11 @@ from everlearn.dialogue.glmp.weights import Weights, copied, table_names
 
 
 class TcdrSettings(BufferSettings):
-    alpha: NonNegativeFloat = 1.0
+    alpha: NonNegativeFloat = 0.1
     """The weight of token-level distillation."""
     beta: NonNegativeFloat = 1.0
     """The weight of the contrastive loss."""
-    gamma: NonNegativeFloat = 1.0
+    gamma: NonNegativeFloat = 0.1
     """The weight of the similarity loss."""
     tau: PositiveFloat = 2.0
     rho: PositiveFloat = 1.0

@@ -37,7 +37,7 @@ class Mention(NamedTuple):
 
 @lru_cache(maxsize=2**16)
 def _described(text: str) -> tuple[str, bool]:
-    key = _LATIN_MARK.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    key = _LATIN_MARK.sub("", unicodedata.normalize("NFKD", text)).casefold().replace("&", "and")
     if _AMOUNT.fullmatch(key):
         key = key.replace(",", "")
         key = key.rstrip("0").rstrip(".") if "." in key else key

@@ -5,8 +5,9 @@ from typing import Any
 
 from everlearn.catalog import Edit
 from everlearn.dialogue import renamed
-from everlearn.dialogue.glmp.memory import Sample
+from everlearn.dialogue.glmp.memory import Sample, samples_of
 from everlearn.dialogue.glmp.method import Glmp
+from everlearn.dialogue.glmp.task import Task
 from everlearn.dialogues import Dialogue
 from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
@@ -23,12 +24,14 @@ class Joint(Glmp):
         self, skill: str, dialogues: Sequence[Dialogue], validation: Sequence[Dialogue], material: Material
     ) -> list[Sample]:
         taught, validated = self._kept.get(skill, ([], []))
-        self._kept[skill] = (
-            list(dict.fromkeys([*taught, *dialogues])),
-            list(dict.fromkeys([*validated, *validation])),
-        )
-        taught, validated = ([row for sides in self._kept.values() for row in sides[side]] for side in (0, 1))
-        return super().learn_skill(skill, taught, validated, material)
+        self._kept[skill] = _merged(taught, dialogues), _merged(validated, validation)
+        everything = [dialogue for _, validated in self._kept.values() for dialogue in validated]
+        return super().learn_skill(skill, dialogues, everything, material)
+
+    def train(self, task: Task) -> None:
+        dialogues = (dialogue for taught, _ in self._kept.values() for dialogue in taught)
+        task.samples = [self.vocabulary.encode(sample) for row in dialogues for sample in samples_of(row)]
+        super().train(task)
 
     def edit(self, edit: Edit) -> None:
         super().edit(edit)
@@ -47,3 +50,7 @@ class Joint(Glmp):
                 list(map(Dialogue.from_json, taught)),
                 list(map(Dialogue.from_json, validated)),
             )
+
+
+def _merged(old: Sequence[Dialogue], new: Sequence[Dialogue]) -> list[Dialogue]:
+    return list(dict.fromkeys([*old, *new]))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from everlearn.dialogue.glmp.method import Glmp, as_arrays
 from everlearn.dialogue.glmp.network import glmp_loss
-from everlearn.dialogue.glmp.task import Drawn, Task
+from everlearn.dialogue.glmp.task import Drawn, Objective, Task
 from everlearn.dialogue.glmp.weights import WORDS, Weights, laid_over, table_names
 from everlearn.method import State
 from everlearn.pretrained import Pretrained
@@ -100,7 +100,9 @@ class Tpem(Glmp):
 
         task.fit(replace(objective, after_step=after_step, also_restored=list(scores.values())))
 
-    def _objective(self, task: Task, is_trained: Weights, masks: Callable[[], Mapping[str, Tensor]]) -> Any:
+    def _objective(
+        self, task: Task, is_trained: Weights, masks: Callable[[], Mapping[str, Tensor]]
+    ) -> Objective:
         def trained() -> Weights:
             return {name: self.weights[name] * mine for name, mine in is_trained.items()}
 

@@ -16,7 +16,7 @@ from everlearn.words import name_as_words
 
 # The encoder's reading of the user's text comes after these, as its size is the model's.
 BLOCK_SIZES = {"user": 512, "system": 256, "earlier": 128, "state": 192, "crux": 32}
-_RANKER_WORDS = 128
+_RANKER_WORDS = 256
 
 
 def plain_text(utterance: Utterance, values: Sequence[Value]) -> str:
@@ -33,9 +33,14 @@ def meaning(reading: Reading) -> np.ndarray:
 
 def _words(situation: Situation, place: int) -> list[str]:
     utterance = situation.history[place]
-    words: list[str | None] = [token.key if token.is_word or token.key == "?" else None for token in utterance.tokens]
+    words: list[str | None] = [
+        token.key if token.is_word or token.key == "?" else None for token in utterance.tokens
+    ]
     for mention, value in zip(utterance.mentions, situation.values[place], strict=True):
-        words[mention.first : mention.last + 1] = [f"@{value.kinds[0]}", *[None] * (mention.last - mention.first)]
+        words[mention.first : mention.last + 1] = [
+            f"@{value.kinds[0]}",
+            *[None] * (mention.last - mention.first),
+        ]
     return list(filter(None, words))
 
 
@@ -48,7 +53,9 @@ def _phrasing(words: Sequence[str]) -> list[str]:
 
 
 def ranker_words(situation: Situation) -> np.ndarray:
-    return 2 * unit(_bag(_words(situation, -1), _RANKER_WORDS))
+    """The user's last words, and less strongly the ones before."""
+    earlier = _words(situation, -3) if len(situation.history) > 2 else []
+    return 2 * unit(_bag(_words(situation, -1), _RANKER_WORDS)) + unit(_bag(earlier, _RANKER_WORDS))
 
 
 def context_of(situation: Situation, row: int | None, user_meaning: np.ndarray) -> np.ndarray:

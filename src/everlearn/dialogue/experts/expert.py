@@ -3,24 +3,25 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from everlearn.dialogue.experts.context import context_of, plain_text, ranker_words
+from everlearn.dialogue.experts.evidence import Use
 from everlearn.dialogue.experts.filling import Filler
 from everlearn.dialogue.experts.forecast import Forecast
 from everlearn.dialogue.experts.lexicon import Lexicon
 from everlearn.dialogue.experts.ranker import Choice, Ranker
-from everlearn.dialogue.experts.repertoire import Repertoire, Use
+from everlearn.dialogue.experts.repertoire import Repertoire
 from everlearn.dialogue.experts.row_features import prior, row_features, shortlist
 from everlearn.dialogue.experts.settings import ExpertSettings
 from everlearn.dialogue.experts.situation import Situation
 from everlearn.dialogue.experts.sketch import Sketch, rows_stated, sketch_of
 from everlearn.dialogue.history import exchanges, history_of
-from everlearn.dialogue.index import index_of, stems_of
+from everlearn.dialogue.index import index_of
 from everlearn.dialogue.tokens import code_of, value_key
 from everlearn.dialogues import Dialogue
 from everlearn.method import Material, State
@@ -61,13 +62,19 @@ class Expert:
     def state(self, folder: str) -> State:
         choices = list(self.choices.values())
         width = max((choice.rows.shape[1] for choice in choices), default=0)
-        kept = {"keys": np.array(list(self.choices), np.int64), "sizes": np.array([len(c.rows) for c in choices])}
+        kept = {
+            "keys": np.array(list(self.choices), np.int64),
+            "sizes": np.array([len(c.rows) for c in choices]),
+        }
         if choices:
-            padded = (c._replace(rows=np.pad(c.rows, ((0, 0), (0, width - c.rows.shape[1])))) for c in choices)
+            padded = (
+                c._replace(rows=np.pad(c.rows, ((0, 0), (0, width - c.rows.shape[1])))) for c in choices
+            )
             kept |= dict(zip(Choice._fields, map(np.concatenate, zip(*padded, strict=True)), strict=True))
         described = {"lexicon": self.lexicon.to_json(), "columns": self.columns}
         return {
-            f"{folder}/expert.json": described | {"sketches": self.repertoire.sketches, "uses": self.repertoire.uses},
+            f"{folder}/expert.json": described
+            | {"sketches": self.repertoire.sketches, "uses": self.repertoire.uses},
             f"{folder}/choices.safetensors": kept,
             f"{folder}/ranker.safetensors": self.ranker.arrays(),
             f"{folder}/forecast.safetensors": self.forecast.arrays(),
@@ -79,7 +86,9 @@ class Expert:
         choices = {}
         if count := len(kept["keys"]):
             split = (np.split(kept[name], kept["sizes"].cumsum()[:-1]) for name in Choice._fields[1:])
-            choices = dict(zip(kept["keys"].tolist(), map(Choice, kept["words"].reshape(count, -1), *split), strict=True))
+            choices = dict(
+                zip(kept["keys"].tolist(), map(Choice, kept["words"].reshape(count, -1), *split), strict=True)
+            )
         return cls(
             Lexicon.from_json(row["lexicon"]),
             row["columns"],
@@ -96,15 +105,26 @@ def _request(situation: Situation) -> str:
 
 def _choice(situation: Situation, rows: np.ndarray, columns: Sequence[str]) -> Choice:
     features = row_features(situation, rows, columns).astype(np.float16)
-    return Choice(ranker_words(situation).astype(np.float16), features, prior(situation, rows), np.zeros(len(rows), bool))
+    return Choice(
+        ranker_words(situation).astype(np.float16),
+        features,
+        prior(situation, rows),
+        np.zeros(len(rows), bool),
+    )
 
 
 def taught(
-    old: Expert | None, dialogues: Sequence[Dialogue], meanings: Meanings, settings: ExpertSettings, material: Material
+    old: Expert | None,
+    dialogues: Sequence[Dialogue],
+    meanings: Meanings,
+    settings: ExpertSettings,
+    material: Material,
 ) -> Expert:
     """Earlier lessons take part through their vectors and sketches. A turn taught again replaces itself."""
     lexicon = (old.lexicon if old else Lexicon()).with_lesson(dialogues)
-    columns = list(dict.fromkeys([*(old.columns if old else ()), *(c for d in dialogues for c in index_of(d).columns)]))
+    columns = list(
+        dict.fromkeys([*(old.columns if old else ()), *(c for d in dialogues for c in index_of(d).columns)])
+    )
     material.progress.start("Reading", len(dialogues))
     turns: list[_Taught] = []
     for dialogue in dialogues:
@@ -113,9 +133,13 @@ def taught(
 
     keys = {turn.key for turn in turns}
     choices = {key: choice for key, choice in (old.choices if old else {}).items() if key not in keys}
-    choices |= {t.key: t.choice for t in turns if t.choice and 0 < t.choice.is_right.sum() < len(t.candidates)}
+    choices |= {
+        t.key: t.choice for t in turns if t.choice and 0 < t.choice.is_right.sum() < len(t.candidates)
+    }
     choices = dict(list(choices.items())[-settings.turns :])
-    ranker = Ranker.fit(list(choices.values()), settings.schedule(len(choices)), material.seed, material.progress)
+    ranker = Ranker.fit(
+        list(choices.values()), settings.schedule(len(choices)), material.seed, material.progress
+    )
 
     requests = list(dict.fromkeys(_request(turn.situation) for turn in turns))
     meaning_of = dict(zip(requests, meanings(requests), strict=True))
@@ -153,7 +177,9 @@ def _read(dialogue: Dialogue, lexicon: Lexicon, columns: Sequence[str]) -> Itera
                 candidates = np.append(candidates, row)
             choice = _choice(situation, candidates, columns)
             if row is not None:
-                stated = rows_stated(situation, [value for value in values if value.number in index.codes[row]])
+                stated = rows_stated(
+                    situation, [value for value in values if value.number in index.codes[row]]
+                )
                 choice = choice._replace(is_right=stated[candidates] >= stated[row])
         yield _Taught(int.from_bytes(so_far.digest()), situation, sketch, row, candidates, choice)
 
@@ -163,12 +189,14 @@ def _use(turn: _Taught, guess: int | None) -> Use:
     # A reply that states only what several rows share does not say which it means.
     is_guess_right = turn.choice and turn.choice.is_right[turn.candidates == guess].any()
     row = guess if turn.row is None or is_guess_right else turn.row
-    heeded = {
-        column: not situation.conflicts[row, place]
-        for place, column in enumerate(situation.index.columns)
-        if turn.row is not None and situation.wanted.get(column, ((), False))[1]
-    }
-    said = frozenset().union(*(utterance.stems for utterance in situation.history if utterance.is_user))
-    echoes = sorted(said.intersection(stems_of(value_key(" ".join(turn.sketch.texts)))))
-    request = code_of(value_key(_request(situation)))
-    return Use(turn.key, 0, request, bool(situation.matches), situation.traits(row), heeded, echoes)
+    stems = set(turn.sketch.stems())
+    return Use(
+        key=turn.key,
+        sketch=0,
+        request=code_of(value_key(_request(situation))),
+        had_match=bool(situation.matches),
+        traits=situation.traits(row),
+        heeded={} if row is None or turn.row is None else situation.heeded(row),
+        echoes=sorted(stems & situation.stems_asked),
+        hints=sorted(stems & situation.stems_in(row)),
+    )

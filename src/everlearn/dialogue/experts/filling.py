@@ -1,5 +1,6 @@
 """Filling a sketch's gaps so that what it says is true of the table and the dialogue, or not at all."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from everlearn.dialogue.experts.lexicon import Value
 from everlearn.dialogue.experts.situation import Situation
 from everlearn.dialogue.experts.sketch import COUNT, Gap, Sketch
+
+_LATER_ROW_SURENESS = 0.5
 
 
 class Filler:
@@ -21,7 +24,7 @@ class Filler:
         if None in values:
             return None
         # Two gaps that were taught with different values would otherwise give "north and north".
-        sources = {(gap.kind, gap.source) for gap in sketch.gaps}
+        sources = {gap.source for gap in sketch.gaps}
         if len({(gap.kind, value) for gap, value in zip(sketch.gaps, values, strict=True)}) < len(sources):
             return None
         contrasts = any(gap.kind != COUNT and not gap.rows for gap in sketch.gaps)
@@ -47,12 +50,18 @@ class Filler:
         """Whether a row's value that the user had named in the lesson was named now too."""
         return not (gap.rows and gap.was_asked) or self._codes(gap.kind)[gap.rows[0]] in self._asked
 
-    def sureness(self, gap: Gap) -> float:
-        """The chance that the gap's value is right: rows that share it all count."""
-        if not gap.rows:
-            return 1.0
-        codes = self._codes(gap.kind)
-        return float(self._chances[codes == codes[gap.rows[0]]].sum())
+    def chances_of_being_right(self, sources: Sequence[Gap], chances: np.ndarray) -> np.ndarray:
+        """From the chance that the right reply uses each source, the chance that it holds the value that
+        each would give. Several rows, and the user, may all give one value."""
+        values, table = [self.value(source) for source in sources], self.situation.index.rows
+        by_value: dict[str | None, float] = defaultdict(float)
+        for source, value, chance in zip(sources, values, chances.tolist(), strict=True):
+            if source.rows == (0,):
+                for row, share in zip(self.rows, self._chances.tolist(), strict=True):
+                    by_value[table[row].get(source.kind)] += chance * share
+            else:
+                by_value[value] += chance * (_LATER_ROW_SURENESS if source.rows else 1.0)
+        return np.array([0.0 if value is None else min(1.0, by_value[value]) for value in values], np.float32)
 
     def _codes(self, column: str) -> np.ndarray:
         return self.situation.index.codes[self.rows, self.situation.index.columns.index(column)]

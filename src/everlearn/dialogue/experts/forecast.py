@@ -8,20 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from everlearn.dialogue.experts.context import BLOCK_SIZES
-from everlearn.dialogue.experts.sketch import Sketch
+from everlearn.dialogue.experts.sketch import Sketch, sources_stated
 from everlearn.metrics.replies import grams
 
 # How much a squared distance in each block of the context counts.
-BLOCK_WEIGHTS = {"user": 0.3, "system": 0.15, "earlier": 0.05, "state": 0.04, "crux": 0.2, "meaning": 0.3}
-GRAM_WEIGHTS = (1.0, 1.0, 1.0, 1.0)
-RIDGES = (0.03, 0.1, 0.3, 1.0, 2.0)
+_BLOCK_WEIGHTS = {"user": 0.2, "system": 0.07, "earlier": 0.05, "state": 0.05, "crux": 0.2, "meaning": 0.25}
+_LONGEST_GRAM = 4
+_RIDGES = (0.03, 0.1, 0.3, 1.0, 2.0)
+_TEXT_ALONE = 0.25
+_TURNS_FOR_EACH_UNIT_OF_RIDGE = 300  # A few turns say nothing of each other, and must each be followed.
 _MOST_GRAMS = 5000
 _RANK = 320
 _TURNS_TO_CHOOSE_THE_RIDGE_ON = 800
-
-
-def sources_of(sketches: Sequence[Sketch]) -> list[str]:
-    return list(dict.fromkeys(gap.source for sketch in sketches for gap in sketch.gaps))
 
 
 @dataclass(frozen=True)
@@ -47,26 +45,21 @@ class Forecast:
         """`said` numbers the sketch of each context."""
         random = np.random.default_rng(seed)
         wordings, sizes = _wordings(sketches, np.bincount(said, minlength=len(sketches)), random)
-        sources = {source: place for place, source in enumerate(sources_of(sketches))}
-        stated = np.zeros((len(sketches), len(sources)), np.float32)
-        for number, sketch in enumerate(sketches):
-            stated[number, [sources[gap.source] for gap in sketch.gaps]] = 1
-        targets = np.column_stack([wordings, sizes, stated])[said]
+        targets = np.column_stack([wordings, sizes, sources_stated(sketches)])[said]
         mean = targets.mean(0)
         targets -= mean
-        points = _scaled(contexts)
-        kernel = _kernel(points, np.vecdot(points, points), points)
+        points = _Points(contexts)
+        kernel = points.likeness(points)
         ridge = _best_ridge(kernel, targets[:, : wordings.shape[1]], random)
         kernel[np.diag_indices_from(kernel)] += ridge
         return cls(contexts, np.linalg.solve(kernel, targets), mean, wordings, sizes)
 
     @cached_property
-    def _points(self) -> tuple[np.ndarray, np.ndarray]:
-        points = _scaled(self.contexts)
-        return points, np.vecdot(points, points)
+    def _points(self) -> "_Points":
+        return _Points(self.contexts)
 
     def expect(self, context: np.ndarray) -> Expected:
-        guess = self.mean + _kernel(*self._points, _scaled(context[None]))[0] @ self.coefficients
+        guess = self.mean + self._points.likeness(_Points(context[None]))[0] @ self.coefficients
         rank = self.wordings.shape[1]
         return Expected(self.wordings @ guess[:rank], max(1.0, guess[rank]), guess[rank + 1 :].clip(0, 1))
 
@@ -78,16 +71,29 @@ class Forecast:
         return cls(**arrays)
 
 
-def _scaled(contexts: np.ndarray) -> np.ndarray:
-    sizes = [*BLOCK_SIZES.values(), contexts.shape[1] - sum(BLOCK_SIZES.values())]
-    return contexts * np.sqrt(np.repeat(list(BLOCK_WEIGHTS.values()), sizes), dtype=np.float32)
+class _Points:
+    """Contexts, scaled, and parted into the user's last text and the rest."""
 
+    def __init__(self, contexts: np.ndarray) -> None:
+        sizes = [*BLOCK_SIZES.values(), contexts.shape[1] - sum(BLOCK_SIZES.values())]
+        scaled = contexts * np.sqrt(np.repeat(list(_BLOCK_WEIGHTS.values()), sizes), dtype=np.float32)
+        is_text = np.repeat([name in ("user", "meaning") for name in _BLOCK_WEIGHTS], sizes)
+        self._parts = [np.compress(chosen, scaled, axis=1) for chosen in (is_text, ~is_text)]
+        self._squares = [np.vecdot(part, part) for part in self._parts]
 
-def _kernel(points: np.ndarray, squares: np.ndarray, others: np.ndarray) -> np.ndarray:
-    exponents = 2 * (others @ points.T)
-    exponents -= squares
-    exponents -= np.vecdot(others, others)[:, None]
-    return np.exp(exponents, out=exponents)
+    def likeness(self, others: "_Points") -> np.ndarray:
+        """Like words count for something in any circumstances, and for more in like ones."""
+        text, rest = (self._gaussian(others, part) for part in range(2))
+        rest *= 1 - _TEXT_ALONE
+        rest += _TEXT_ALONE * text
+        return np.multiply(text, rest, out=text)
+
+    def _gaussian(self, others: "_Points", part: int) -> np.ndarray:
+        exponents = others._parts[part] @ self._parts[part].T
+        exponents *= 2
+        exponents -= self._squares[part]
+        exponents -= others._squares[part][:, None]
+        return np.exp(exponents, out=exponents)
 
 
 def _best_ridge(kernel: np.ndarray, targets: np.ndarray, random: np.random.Generator) -> float:
@@ -100,15 +106,15 @@ def _best_ridge(kernel: np.ndarray, targets: np.ndarray, random: np.random.Gener
         inverse = vectors / (scales + ridge)
         return float(np.square(inverse @ projected / np.vecdot(inverse, vectors)[:, None]).sum())
 
-    return min(RIDGES, key=error)
+    return min(min(_RIDGES, key=error), len(kernel) / _TURNS_FOR_EACH_UNIT_OF_RIDGE)
 
 
 def _wordings(
     sketches: Sequence[Sketch], uses: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Vectors whose products are the sketches' weighted overlaps, and each sketch's overlap with itself."""
+    """Vectors whose products are the n-grams that two sketches share, and how many each has."""
     bags = [
-        {gram: weight for size, weight in enumerate(GRAM_WEIGHTS, start=1) for gram in grams(words, size)}
+        dict.fromkeys(gram for size in range(1, _LONGEST_GRAM + 1) for gram in grams(words, size))
         for words in (sketch.words() for sketch in sketches)
     ]
     counts: Counter[tuple[str, ...]] = Counter()
@@ -117,9 +123,8 @@ def _wordings(
     places = {gram: place for place, (gram, _) in enumerate(counts.most_common(_MOST_GRAMS))}
     matrix = np.zeros((len(bags), len(places)), np.float32)
     for number, bag in enumerate(bags):
-        kept = [gram for gram in bag if gram in places]
-        matrix[number, [places[gram] for gram in kept]] = np.sqrt([bag[gram] for gram in kept])
+        matrix[number, [places[gram] for gram in bag if gram in places]] = 1
     mixed = matrix.T
     if len(matrix) > _RANK:  # A randomised range finder, with one power step.
         mixed = matrix.T @ (matrix @ (matrix.T @ random.standard_normal((len(matrix), _RANK), np.float32)))
-    return matrix @ np.linalg.qr(mixed).Q, np.array([sum(bag.values()) for bag in bags], np.float32)
+    return matrix @ np.linalg.qr(mixed).Q, np.array([len(bag) for bag in bags], np.float32)

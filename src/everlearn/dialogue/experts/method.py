@@ -40,12 +40,16 @@ class Experts(Responder):
     def learn(self, material: Material[Dialogue]) -> None:
         for skill, dialogues in material.skills.items():
             self._router.learn(skill, dialogues)
-            self._experts[skill] = taught(self._experts.get(skill), dialogues, self._meanings, self._settings, material)
+            self._experts[skill] = taught(
+                self._experts.get(skill), dialogues, self._meanings, self._settings, material
+            )
 
     def reply(self, dialogues: Sequence[Dialogue], skill: str | None) -> list[Reply]:
         routed = ((dialogue, skill or self._router.route(dialogue)) for dialogue in dialogues)
         fallback = self._settings.fallback
-        return [Reply(self._experts[name].reply(row, self._meanings) or fallback, name) for row, name in routed]
+        return [
+            Reply(self._experts[name].reply(row, self._meanings) or fallback, name) for row, name in routed
+        ]
 
     def edit(self, edit: Edit) -> None:
         self._router.edit(edit)
@@ -59,4 +63,6 @@ class Experts(Responder):
 
     def restore(self, state: State) -> None:
         self._router.restore(state)
-        self._experts = {skill: Expert.from_state(state, str(n)) for n, skill in enumerate(state["skills.json"])}
+        self._experts = {
+            skill: Expert.from_state(state, str(n)) for n, skill in enumerate(state["skills.json"])
+        }

@@ -13,6 +13,7 @@ from everlearn.understanding.feature_replay.network import Network, Schedule, Tr
 _HIDDEN = 64
 _DROPOUT = 0.1
 _PRIOR_WEIGHT = 2.0
+_PULL_TO_THE_PRIOR = 0.03  # So that what no lesson showed, such as a change of topic, is left to the prior.
 
 
 class Choice(NamedTuple):
@@ -42,7 +43,9 @@ class Ranker:
         width = max(len(choice.words) + choice.rows.shape[1] for choice in choices)
         network = Network.new(width, _HIDDEN, random).grown_to(1, random)
         most_rows = schedule.batch_size * max(len(choice.rows) for choice in choices)
-        trainer = Trainer(network, Schedule(schedule.steps, most_rows, schedule.learning_rate), _DROPOUT, random)
+        trainer = Trainer(
+            network, Schedule(schedule.steps, most_rows, schedule.learning_rate), _DROPOUT, random
+        )
         progress.start("Learning which row", schedule.steps)
         for _ in range(schedule.steps):
             batch = [choices[number] for number in random.integers(len(choices), size=schedule.batch_size)]
@@ -54,7 +57,10 @@ class Ranker:
         logits = _PRIOR_WEIGHT * choice.prior
         if self.network:
             width = max(self.network.hidden_weight.shape[1], len(choice.words) + choice.rows.shape[1])
-            logits = logits + self.network.logits(choice.inputs(width)[:, : self.network.hidden_weight.shape[1]])[:, 0]
+            logits = (
+                logits
+                + self.network.logits(choice.inputs(width)[:, : self.network.hidden_weight.shape[1]])[:, 0]
+            )
         return softmax(logits)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -76,4 +82,5 @@ def _error(batch: Sequence[Choice], logits: np.ndarray) -> np.ndarray:
         return weights / np.add.reduceat(weights, starts).repeat(sizes)
 
     right = np.where(np.concatenate([choice.is_right for choice in batch]), scores, -np.inf)
-    return (within_turns(scores) - within_turns(right))[:, None].astype(np.float32)
+    pull = _PULL_TO_THE_PRIOR * logits[:, 0] / np.repeat(sizes, sizes)
+    return (within_turns(scores) - within_turns(right) + pull)[:, None].astype(np.float32)

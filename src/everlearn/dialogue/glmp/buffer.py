@@ -1,7 +1,7 @@
 """GLMP with a few turns of each skill kept for good."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -19,7 +19,7 @@ from everlearn.pretrained import Pretrained
 class Buffered(Glmp):
     """Also stores the text of the buffer's turns, with their histories and tables."""
 
-    settings_type: type[BufferSettings] = BufferSettings
+    settings_type: ClassVar[type[BufferSettings]] = BufferSettings
 
     def __init__(self, model: Pretrained | None, settings: Any) -> None:
         super().__init__(model, settings)

@@ -1,8 +1,8 @@
 """GLMP fine-tuned on each skill in turn. The other methods change how one lesson trains it."""
 
 import random
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -31,7 +31,7 @@ _MOST_VALIDATED = 100
 class Glmp(Responder):
     """Stores its weights and its vocabulary, which holds every word that it was taught."""
 
-    settings_type: type[GlmpSettings] = GlmpSettings
+    settings_type: ClassVar[type[GlmpSettings]] = GlmpSettings
     default_model = None
 
     def __init__(self, model: Pretrained | None, settings: Any) -> None:
@@ -56,8 +56,7 @@ class Glmp(Responder):
         old_words = len(self.vocabulary) if self.weights else 0
         self.vocabulary.grow(samples)
         said = self.vocabulary.ids({word for sample in samples for word in sample.sketch})
-        self._said.setdefault(skill, [])
-        self._said[skill] = sorted({*self._said[skill], *said.tolist()})
+        self._said[skill] = sorted({*self._said.get(skill, ()), *said.tolist()})
         self.grow(self.weights[WORDS].shape[1] if self.weights else self.settings.width)
         decoder = self._decoder([sample for dialogue in validation for sample in samples_of(dialogue)], None)
 
@@ -82,7 +81,13 @@ class Glmp(Responder):
     def plain_loss(self, task: Task, drawn: Drawn) -> Tensor:
         return glmp_loss(task.forward(self.weights, drawn.batch), drawn.batch)
 
-    def objective(self, loss: Any, *, extra: Sequence[Tensor] = (), after_step: Any = None) -> Objective:
+    def objective(
+        self,
+        loss: Callable[[Drawn], Tensor],
+        *,
+        extra: Sequence[Tensor] = (),
+        after_step: Callable[[], None] | None = None,
+    ) -> Objective:
         """Train every weight, and any extra parameters."""
 
         def stepped(epochs_done: float) -> None:

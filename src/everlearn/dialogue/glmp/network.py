@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -100,7 +101,7 @@ def point(memory: Memory, queries: Tensor, *, with_last_query: bool = False) -> 
     """The local pointer's logits for (samples, steps, width) decoder states. The gate scales scores and
     attention, which equals scaling the cells and costs far less."""
     gate = memory.global_logits.sigmoid()[:, None]
-    for hop, (keys, values) in enumerate(zip(memory.cells, memory.cells[1:], strict=False), start=2):
+    for hop, (keys, values) in enumerate(pairwise(memory.cells), start=2):
         logits = torch.addcmul(memory.padding, queries @ keys.mT, gate)
         if with_last_query or hop < len(memory.cells):
             queries = torch.baddbmm(queries, logits.softmax(-1) * gate, values)
@@ -153,7 +154,7 @@ def next_state(weights: Mapping[str, Tensor], embedded: Tensor, state: Tensor) -
 @torch.no_grad()
 def _own_guesses(weights: Mapping[str, Tensor], state: Tensor, masks: Sequence[Tensor]) -> Tensor:
     inputs = [torch.full((len(state),), SOS, device=state.device)]
-    for mask, following in zip(masks, masks[1:], strict=False):
+    for mask, following in pairwise(masks):
         going = len(following)
         state = next_state(weights, weights[WORDS][inputs[-1][:going]] * mask[:going], state[:going])
         inputs.append(functional.linear(state, weights[WORDS]).max(1).indices)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from everlearn.dialogue.settings import DialogueSettings
 from everlearn.training.hardware import Precision
@@ -18,11 +18,13 @@ class GlmpSettings(DialogueSettings):
     width: Annotated[int, Field(gt=0, le=2048)] = 128
     hops: Annotated[int, Field(gt=0, le=16)] = 3
     dropout: Share = 0.2
-    word_dropout: Share = 0.2
+    word_dropout: Share = 0.05
     teacher_forcing: Chance = 0.5
     max_epochs: PositiveInt = 200
     """With `patience`, ends training unless `epochs` is set."""
     patience: PositiveInt = 8
+    lowest_rate: PositiveFloat = 5e-4
+    """The learning rate halves after two epochs without gain, down to this."""
     record_mask: bool = False
     precision: Precision = "auto"
     """Of the large products in training. Replies are always made in float32."""
@@ -31,7 +33,7 @@ class GlmpSettings(DialogueSettings):
 class BufferSettings(GlmpSettings):
     lasting = GlmpSettings.lasting | {"buffer"}
 
-    buffer: NonNegativeInt = 50
+    buffer: NonNegativeInt = 200
     """Turns kept from each lesson to a skill."""
     buffer_share: Share = 0.25
     """Of each batch."""

@@ -17,8 +17,7 @@ from everlearn.training.hardware import Hardware
 from everlearn.training.loop import descend
 
 BATCH_SIZE = 32
-_LEARNING_RATE = 1e-3
-_LOWEST_RATE = 1e-4
+_LEARNING_RATE = 2e-3
 _ROUNDS_BEFORE_HALVING = 2
 _MAX_GRADIENT_NORM = 10.0
 _FEWEST_STEPS_IN_A_ROUND = 16  # Patience counted in the epochs of a few dialogues would end too soon.
@@ -114,7 +113,7 @@ class Task:
             elif stale >= settings.patience and not epochs:
                 break
             elif stale % _ROUNDS_BEFORE_HALVING == 0:
-                rate = optimizer.param_groups[0]["lr"] = max(rate / 2, min(rate, _LOWEST_RATE))
+                rate = optimizer.param_groups[0]["lr"] = max(rate / 2, min(rate, settings.lowest_rate))
         for tensor, kept in zip(tracked, best, strict=True):
             tensor.requires_grad_(False).copy_(kept)
 
