@@ -91,6 +91,11 @@ def test_options_name_unusual_columns_or_number_them():
     assert read('{"q": "hi", "a": "greet"}', "a.json", text="q", intent="a") == [Example("hi", "greet")]
 
 
+def test_marks_beside_an_unusual_column_get_a_warning(caplog):
+    assert read("text,Thema\nto [Oslo](city),fly\n") == [marked("to [Oslo](city)")]
+    assert "--intent-column names one of these (1): 'Thema'" in caplog.text
+
+
 def test_a_table_may_give_tags_and_refusals():
     assert read("utterance,slot_labels,out of scope\nto New York,O B-city I-city,\nmoo,,TRUE\n") == [
         marked("to [New York](city)"),
@@ -165,7 +170,7 @@ def test_json_of_any_usual_shape_gives_examples_and_dialogues(write):
 
 def test_json_tells_no_slots_from_silence_and_takes_offsets_with_a_point():
     rows = [
-        {"text": " [a](b)", "intent": "b"},
+        {"text": " [a](b)", "intent": "b", "intents": ["c"], "turns": 3},
         {"text": "a", "slots": [], "category": "not an intent"},
         {"text": "to Oslo", "slots": [{"name": "city", "start": 3.0, "end": 7.0}]},
     ]

@@ -13,7 +13,7 @@ from everlearn.limits import MAX_PATTERNS, MAX_TEXT_CHARACTERS, check_limit
 SECONDS_FOR_A_TEXT = 0.25
 _PROBE_REPEATS = 48
 _MOST_PROBES = 24
-_PIECE = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]])*+\]|\{[\d\s]++[,\d\s]*+\}|.")
+_PIECE = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]])*+\]?|\{[\d\s]++[,\d\s]*+\}|.")
 
 
 @lru_cache(maxsize=MAX_PATTERNS)

@@ -11,7 +11,7 @@ from everlearn.errors import DataError, located
 from everlearn.examples import Example, Slot
 from everlearn.formats.contents import Contents
 from everlearn.formats.text import at_line, read_text
-from everlearn.limits import check_rows
+from everlearn.limits import MAX_TEXT_CHARACTERS, check_rows
 from everlearn.words import UNSPACED
 
 WORDS_FILE = "seq.in"
@@ -109,6 +109,8 @@ def _sentences(text: str) -> Iterator[tuple[dict[str, str], list[tuple[int, list
                 comments, lines = {}, []
         elif fields[0] != "-DOCSTART-" and (line[0] != "#" or _TAG.fullmatch(fields[-1])):
             lines.append((number, fields))
+            if len(lines) > MAX_TEXT_CHARACTERS:  # Too long already, so the reader will refuse it.
+                yield comments, lines
 
 
 def read_sequences(folder: Path, contents: Contents) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from everlearn.errors import DataError
+from everlearn.limits import MAX_NAME_CHARACTERS
 from everlearn.words import likeness
 
 # For each field, names in falling order of trust. Two columns of one rank are ambiguous.
@@ -22,11 +23,11 @@ _USUAL = {
     "tokens": ("tokens",),
 }
 _RANKS = {
-    spelled: (field, rank)
+    name + ending: (field, rank + penalty)
     for field, ranks in _USUAL.items()
     for rank, names in enumerate(ranks)
     for name in names.split()
-    for spelled in (name, name + "s")
+    for ending, penalty in (("", 0.0), ("s", 0.5))
 }
 
 
@@ -51,13 +52,13 @@ USUAL = Columns()
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", likeness(name)) or name
+    return re.sub(r"[\W_]+", "", likeness(name[:MAX_NAME_CHARACTERS])) or name
 
 
 def candidates(names: Sequence[str], columns: Columns) -> dict[str, list[int]]:
     """For each field, the places of the most trusted names that it has among these."""
     chosen = {_plain(name): (field, -1) for field, name in columns.named.items()}
-    ranked: dict[str, dict[int, list[int]]] = {}
+    ranked: dict[str, dict[float, list[int]]] = {}
     for place, name in enumerate(map(_plain, names)):
         if meaning := chosen.get(name) or _RANKS.get(name):
             ranked.setdefault(meaning[0], {}).setdefault(meaning[1], []).append(place)
@@ -76,7 +77,8 @@ def places(names: Sequence[str], columns: Columns) -> dict[str, int]:
 
 def is_vague(name: object, columns: Columns) -> bool:
     """Whether a name is one of the least trusted for the intent."""
-    return name != columns.intent and _RANKS.get(_plain(str(name))) == ("intent", len(_USUAL["intent"]) - 1)
+    field, rank = _RANKS.get(_plain(str(name)), (None, 0))
+    return name != columns.intent and field == "intent" and rank >= len(_USUAL["intent"]) - 1
 
 
 def missing(names: Sequence[str], columns: Columns) -> list[str]:

@@ -7,7 +7,7 @@ from everlearn.errors import DataError, located
 from everlearn.formats.columns import Columns
 from everlearn.formats.contents import Contents
 from everlearn.formats.records import Records, plain
-from everlearn.formats.tables import add_rows, find_columns, no_intents
+from everlearn.formats.tables import add_rows, find_columns
 from everlearn.limits import check_rows
 
 
@@ -39,10 +39,9 @@ def _read_pandas(frame: Any, columns: Columns) -> Contents:
         return contents
     with located("The frame"):
         found = find_columns(header, columns)
-    contents.unread |= {name for place, name in enumerate(header) if place not in found.values()}
     fields = ((place, {field: row[at] for field, at in found.items()}) for place, row in rows)
     try:
-        add_rows(fields, contents, found, no_intents("The frame", header))
+        add_rows(fields, contents, header, found, "The frame")
     except DataError as error:
         has_gaps = frame.iloc[:, list(found.values())].isna().any(axis=None)
         hint = ' pandas reads "NA" and "null" as missing, unless keep_default_na=False.' if has_gaps else ""

@@ -10,7 +10,7 @@ from statistics import multimode
 
 from everlearn.errors import DataError, located
 from everlearn.formats.text import at_line
-from everlearn.limits import MAX_CELLS, MAX_FILE_BYTES, MAX_ROWS, check_limit, check_rows
+from everlearn.limits import MAX_CELLS, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, check_limit, check_rows
 
 TOP_ROWS = 50
 """A header is among this many rows."""
@@ -44,6 +44,7 @@ def filled_rows(rows: Iterable[Row]) -> list[Row]:
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
+            check_limit(len(cells), MAX_COLUMNS, "columns", "Check that the file's lines have ends.")
             filled.append((number, cells))
             if len(filled) > MAX_ROWS:
                 check_rows(len(filled) - TOP_ROWS)
@@ -66,9 +67,9 @@ def read_csv(path: Path, text: str, merit: Callable[[list[Row]], int] = lambda r
         width = usual_width(top)
         return merit(top), sum(len(cells) == width > 1 for _, cells in top)
 
-    separator = max(separators, key=fit)
     try:
         with located(path):
+            separator = max(separators, key=fit)
             rows = filled_rows(_rows(text, separator, strict=True))
     except _BadQuoteError as error:
         if separator != "\t":

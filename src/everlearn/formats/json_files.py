@@ -12,7 +12,7 @@ from everlearn.formats.contents import Contents
 from everlearn.formats.rasa_json import RASA_KEY, read_rasa_json
 from everlearn.formats.records import Records
 from everlearn.formats.text import at_line
-from everlearn.limits import MAX_DEPTH, check_depth, check_rows
+from everlearn.limits import MAX_DEPTH, MAX_JSON_CONTAINERS, check_depth, check_limit, check_rows
 
 _GAP = re.compile(r"[\s,\ufeff]*")
 _WRAPPERS = ("examples", "dialogues", "data", "rows", "utterances")
@@ -22,6 +22,7 @@ def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Each value at the top of the file, or in a list there, with its file and line."""
     with located(path):
         check_rows(text.count("\n{"))
+        check_limit(text.count("[") + text.count("{"), MAX_JSON_CONTAINERS, "lists and objects", "Split it.")
     decode, position, counted, line, in_list = json.JSONDecoder().raw_decode, 0, 0, 1, False
     while (position := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, position), position

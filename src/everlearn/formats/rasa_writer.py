@@ -15,6 +15,7 @@ from everlearn.formats.markup import marked, unmarked
 from everlearn.formats.rasa_json import FALLBACK
 from everlearn.lexicon import Lexicon
 
+_MOST_SLOTS_TRIED = 200  # One at a time, which takes quadratic time.
 _NOT_ASCII = "# Rasa would take \\u00e9 for é if this file were all ASCII.\n"
 
 
@@ -107,7 +108,7 @@ def _line(example: Example, lost: Counter[str]) -> str | None:
     if reads_back(slots):
         return marked(text, slots)
     kept: list[Slot] = []
-    for slot in slots:
+    for slot in slots[:_MOST_SLOTS_TRIED]:
         kept += [slot] if reads_back([*kept, slot]) else []
     if not reads_back(kept):
         return None

@@ -78,7 +78,7 @@ def check_awaits_reply(dialogue: Dialogue) -> None:
 
 
 def _is_dialogue(row: Mapping[str, Any]) -> bool:
-    return row.get("turns") is not None or ("text" not in row and not _DIALOGUE_KEYS.isdisjoint(row))
+    return row.get("text") is None and any(row.get(key) is not None for key in _DIALOGUE_KEYS)
 
 
 @lru_cache(maxsize=256)

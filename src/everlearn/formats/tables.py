@@ -33,7 +33,7 @@ def read_sheet(path: Path, contents: Contents, columns: Columns) -> None:
     if columns.sheet is not None:
         chosen = [grid for grid in grids if grid.sheet == columns.sheet]
     else:
-        merits = [min(_header(grid.rows, columns)[0], 2) for grid in grids]
+        merits = [_header(grid.rows, columns)[0] for grid in grids]
         chosen = [grid for grid, merit in zip(grids, merits, strict=True) if merit == max(merits)]
     if len(chosen) != 1 and grids:
         names = ", ".join(repr(grid.sheet) for grid in chosen or grids)
@@ -68,9 +68,6 @@ def _read_grid(grid: Grid, contents: Contents, columns: Columns) -> None:
     with located(grid.place(number)):
         found = find_columns(header, columns)
         check_rows(len(body))
-    contents.unread |= {name.strip() for place, name in enumerate(header) if place not in found.values()} - {
-        ""
-    }
 
     def fields(number: int, cells: list[str]) -> dict[str, str]:
         if len(cells) > len(header) and grid.sheet is None:
@@ -81,7 +78,7 @@ def _read_grid(grid: Grid, contents: Contents, columns: Columns) -> None:
         return {field: cells[place] for field, place in found.items() if place < len(cells)}
 
     rows = ((grid.place(number), fields(number, cells)) for number, cells in body if cells != header)
-    add_rows(rows, contents, found, no_intents(grid.place(number), header))
+    add_rows(rows, contents, header, found, grid.place(number))
 
 
 def find_columns(header: Sequence[str], columns: Columns) -> dict[str, int]:
@@ -100,18 +97,12 @@ def _listed(header: Sequence[str]) -> str:
     return ", ".join(reprlib.repr(name) for name in header[:20] if name.strip())
 
 
-def no_intents(place: str, header: Sequence[str]) -> DataError:
-    return DataError(
-        f"{place}: No column is named like intent or label: there are {_listed(header)}. "
-        "Name it with --intent-column."
-    )
-
-
 def add_rows(
     rows: Iterable[tuple[str, Mapping[str, Any]]],
     contents: Contents,
+    header: Sequence[str],
     found: Mapping[str, int],
-    if_unlabelled: DataError,
+    header_place: str,
 ) -> None:
     """Where any text is marked, one with no mark has no slots. Otherwise it says nothing of them."""
     rows = list(rows)
@@ -119,8 +110,17 @@ def add_rows(
         _is_blank(row.get("slots")) and isinstance(text := row.get("text"), str) and has_marks(text)
         for _, row in rows
     )
+    unread = [
+        name.strip() for place, name in enumerate(header) if name.strip() and place not in found.values()
+    ]
+    contents.unread.update(unread)
     if rows and not (is_marked or found.keys() & _LABELS):
-        raise if_unlabelled
+        raise DataError(
+            f"{header_place}: No column is named like intent or label: there are {_listed(header)}. "
+            "Name it with --intent-column."
+        )
+    if unread and "intent" not in found:
+        contents.doubt("No intents are read unless --intent-column names one of these", _listed(unread))
     for place, row in rows:
         if not all(map(_is_blank, row.values())):
             with located(place):
