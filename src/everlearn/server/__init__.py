@@ -1,0 +1,1 @@
+"""`everlearn serve`. One process speaks HTTP, and child processes hold the bot."""

@@ -1,0 +1,49 @@
+"""Changes to the served bot, one at a time. A change is over once the server answers from it."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from everlearn.server import jobs
+from everlearn.server.child import Report
+from everlearn.server.failures import RequestError, explained
+from everlearn.server.processes import Errands
+from everlearn.server.workers import Workers
+
+
+class Teacher:
+    def __init__(self, bot: Path, workers: Workers) -> None:
+        self.lesson: dict[str, Any] | None = None
+        """The running lesson's progress, or the last one's report or error."""
+        self._errands, self._workers, self._changing = Errands(bot, self._watch), workers, asyncio.Lock()
+
+    @property
+    def is_teaching(self) -> bool:
+        return self.lesson is not None and self.lesson["state"] == "running"
+
+    async def learn(self, upload: jobs.Upload, skill: str | None, replace: bool) -> dict[str, Any]:
+        async with self._turn():
+            self._watch(Report("Starting", 0, 0))
+            try:
+                report = await self._errands.run(jobs.learn, upload, skill, replace)
+            except Exception as error:
+                failure = explained(error)
+                self.lesson = {"state": "failed", "message": failure.message}
+                raise failure from None
+            await self._workers.follow()
+            self.lesson = {"state": "done", "report": report}
+            return report
+
+    async def rollback(self, version: int | None) -> int:
+        async with self._turn():
+            number = await self._errands.run(jobs.rollback, version)
+            await self._workers.follow()
+            return number
+
+    def _turn(self) -> asyncio.Lock:
+        if self._changing.locked():
+            raise RequestError(409, "The bot is being changed. Try again when that is done.")
+        return self._changing
+
+    def _watch(self, report: Report) -> None:
+        self.lesson = {"state": "running", **vars(report)}
