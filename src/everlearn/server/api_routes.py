@@ -19,7 +19,7 @@ from everlearn.server.service import Service
 
 _MOST_TEXTS = 1000
 _LONGEST_NAME = 200
-_NOT_IN_A_NAME = re.compile(r"[/\\:\x00-\x1f]|^\.*$")
+_NOT_IN_A_NAME = re.compile(r"[/\\:\x00-\x1f\ud800-\udfff]|^\.*$")
 
 _GUESS = {"intent": "book_flight", "skill": "travel", "confidence": 0.97}
 _SLOT = {"name": "city", "start": 7, "end": 11}

@@ -75,10 +75,6 @@ def learn(context: Context, upload: Upload, skill: str | None, replace: bool) ->
     return lesson.to_json() | {"warnings": list(warnings)}
 
 
-def rollback(context: Context, version: int | None) -> int:
-    return context.bot.rollback(version).number
-
-
 def table_rows(_: Context, upload: Upload) -> bytes:
     with _saved(upload) as path:
         return json.dumps({"kb": read_table(path)}).encode()

@@ -5,7 +5,7 @@ from typing import Any
 
 from everlearn.server.child import Context
 
-_LEAST_MEAN_LIKENESS = 0.3
+_LEAST_MEAN_LIKENESS = 0.25
 
 
 def grouped(context: Context, texts: Sequence[str]) -> list[list[int]]:

@@ -18,7 +18,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _SECONDS_TO_CLEAR_UP = 2
-_LOWEST_PRIORITY = 19
+_NICENESS = 5  # Enough to yield to traffic, and not so much as to starve under it.
 # With -P, no module is imported from the working folder, which may be someone else's bot.
 _COMMAND = (sys.executable, "-P", "-c", "from everlearn.server.child import main; main()")
 # A parse is too small to share among threads, and a process with threads cannot fork.
@@ -54,7 +54,7 @@ class Child:
         assert process.stdin
         assert process.stdout
         if not answering and hasattr(os, "setpriority"):
-            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
         return cls(process.stdout, process.stdin, process, ours)
 
     async def twin(self) -> "Child":

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import from_json
+
 from everlearn.bot import Bot
 from everlearn.examples import Guess, Parse, SlotValue
 from everlearn.words import word_spans
@@ -111,8 +113,8 @@ def _payload_confidence(written: str | None) -> float:
 
 def _payload_entities(written: str | None) -> dict[str, Any]:
     try:
-        entities = json.loads(written or "{}")
-        json.dumps(entities, allow_nan=False)  # Python reads NaN, which no JSON reply can hold.
-    except (ValueError, RecursionError):
+        entities = from_json(written or "{}")  # Unlike json.loads, it stops at a depth that can be sent on.
+        json.dumps(entities, allow_nan=False)  # NaN and 1e999 are read, but no JSON reply can hold them.
+    except (ValueError, TypeError):
         return {}
     return entities

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
+from everlearn.bot import Bot
 from everlearn.server import jobs
 from everlearn.server.child import Report
 from everlearn.server.failures import RequestError, explained
@@ -15,7 +16,8 @@ class Teacher:
     def __init__(self, bot: Path, workers: Workers) -> None:
         self.lesson: dict[str, Any] | None = None
         """The running lesson's progress, or the last one's report or error."""
-        self._errands, self._workers, self._changing = Errands(bot, self._watch), workers, asyncio.Lock()
+        self._bot, self._workers = bot, workers
+        self._errands, self._changing = Errands(bot, self._watch), asyncio.Lock()
 
     @property
     def is_teaching(self) -> bool:
@@ -26,19 +28,24 @@ class Teacher:
             self._watch(Report("Starting", 0, 0))
             try:
                 report = await self._errands.run(jobs.learn, upload, skill, replace)
+                await self._follow()
             except Exception as error:
                 failure = explained(error)
                 self.lesson = {"state": "failed", "message": failure.message}
                 raise failure from None
-            await self._workers.follow()
             self.lesson = {"state": "done", "report": report}
             return report
 
     async def rollback(self, version: int | None) -> int:
         async with self._turn():
-            number = await self._errands.run(jobs.rollback, version)
-            await self._workers.follow()
-            return number
+            target = await asyncio.to_thread(Bot(self._bot).rollback, version)
+            await self._follow()
+            return target.number
+
+    async def _follow(self) -> None:
+        await self._workers.follow()
+        if self._workers.problem:
+            raise RequestError(503, f"The bot was changed, but cannot be loaded: {self._workers.problem}")
 
     def _turn(self) -> asyncio.Lock:
         if self._changing.locked():

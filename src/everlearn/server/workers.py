@@ -60,9 +60,10 @@ class Workers:
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
     ) -> Result:
-        result = await self._enqueue((function, arguments))
-        if isinstance(result, ProcessEndedError):  # Only once, since this job may be what ended it.
-            result = await self._enqueue((function, arguments))
+        # It may meet each dead process in turn, but it may also be what ends them.
+        for _attempt in range(self._most + 1):
+            if not isinstance(result := await self._enqueue((function, arguments)), ProcessEndedError):
+                break
         if isinstance(result, RequestError):
             raise result
         return result
