@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-PATIENCE = 120
+PATIENCE = 25
 
 
 def until(condition):
