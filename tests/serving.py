@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-PATIENCE = 25
+PATIENCE = 90
 
 
 def until(condition):

@@ -7,20 +7,42 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from everlearn import Bot, Example, demo
+from everlearn import Bot, demo
 from tests.serving import serving, until
 
-FAQ = {
-    "faq/pets": ["can I bring my dog", "are cats allowed", "may my puppy come", "is a pet welcome"],
-    "faq/food": ["is there a meal", "do you serve lunch", "can I buy snacks", "what is there to eat"],
-}
+FAQ = ["faq/pets", "faq/food"]
+NLU = """
+nlu:
+- intent: faq/pets
+  examples: |
+    - can I bring my dog
+    - are cats allowed
+    - may my puppy come
+    - is a pet welcome
+- intent: faq/food
+  examples: |
+    - is there a meal
+    - do you serve lunch
+    - can I buy snacks
+    - what is there to eat
+- intent: ferry
+  examples: |
+    - a ferry to [SH]{"entity": "port", "role": "to", "value": "Storholm"}
+    - a boat to [Kiel]{"entity": "port", "role": "to"}
+    - sail to [Hull]{"entity": "port", "role": "to"}
+responses:
+  utter_faq/pets:
+  - text: Pets travel free.
+"""
 
 
 @pytest.fixture(scope="module")
 def bot(tmp_path_factory):
-    bot = Bot(tmp_path_factory.mktemp("rasa") / "mybot")
+    folder = tmp_path_factory.mktemp("rasa")
+    (folder / "nlu.yml").write_text(NLU)
+    bot = Bot(folder / "mybot")
     bot.learn(demo.FOLDER / "travel.jsonl")
-    bot.learn([Example(text, intent) for intent, texts in FAQ.items() for text in texts], skill="faq")
+    bot.learn(folder / "nlu.yml")
     return bot
 
 
@@ -71,7 +93,15 @@ def test_a_retrieval_intent_pools_its_keys_and_selects_a_response(server, bot):
     assert selector["all_retrieval_intents"] == ["faq"]
     assert selector["faq"] == selector["default"]
     assert selector["faq"]["response"]["utter_action"] == "utter_faq/pets"
-    assert [guess["intent_response_key"] for guess in selector["faq"]["ranking"]] == list(FAQ)
+    assert [guess["intent_response_key"] for guess in selector["faq"]["ranking"]] == FAQ
+    assert selector["faq"]["response"]["responses"] == [{"text": "Pets travel free."}]
+
+
+def test_an_entity_has_its_synonym_and_its_role(server):
+    (entity,) = server.rasa("a ferry to SH")["entities"]
+    assert [entity[key] for key in ("entity", "role", "value", "start")] == ["port", "to", "Storholm", 11]
+    assert entity["processors"] == ["EntitySynonymMapper"]
+    assert 0 < entity["confidence_role"] <= 1
 
 
 @pytest.mark.parametrize(

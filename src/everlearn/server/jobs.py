@@ -6,19 +6,22 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from everlearn.bot import Bot
-from everlearn.dialogues import Dialogue, Table, Turn
+from everlearn.dialogues import Dialogue, Turn
 from everlearn.errors import DataError, EverlearnError
 from everlearn.examples import Parse
 from everlearn.formats.conversations import read_table
+from everlearn.formats.records import DialogueReader
 from everlearn.server import rasa
 from everlearn.server.child import Context, can_fork
 from everlearn.server.failures import RequestError, explained
 from everlearn.server.inbox import Outcome, outcome_of
+
+# Every turn of a chat brings the same rows. Through one reader they share a table, and so its index.
+_dialogues = DialogueReader()
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,10 @@ def parse_many(context: Context, texts: Sequence[str], skill: str | None) -> tup
 
 def reply(context: Context, body: bytes) -> dict[str, Any]:
     row = json_object(body)
-    dialogue = Dialogue.from_json(row | {"kb": _table(json.dumps(row.get("kb")))})
-    return with_warnings(context.bot.reply(dialogue, skill=row.get("skill")).to_json(), context.warnings)
-
-
-@lru_cache(maxsize=2)
-def _table(rows: str) -> Table | None:
-    """Every turn of a chat brings the same rows, and one `Table` is indexed only once."""
-    return None if rows == "null" else Table(json.loads(rows))
+    if not isinstance(skill := row.get("skill"), str | None):
+        raise DataError('"skill" must be a name, in quotes.')
+    answer = context.bot.reply(_dialogues.read(row), skill=skill)
+    return with_warnings(answer.to_json(), context.warnings)
 
 
 def learn(context: Context, upload: Upload, skill: str | None, replace: bool) -> dict[str, Any]:
