@@ -125,6 +125,14 @@ def test_a_mistake_is_explained_and_changes_nothing(server, route, body, status,
     assert contents(server.bot) == before
 
 
+def test_a_table_is_read_with_its_warnings(server):
+    answer = server.post(
+        "/api/table?name=menu.csv", content="Our menu\n\ndish,code\nsoup,007\npie,NA\n"
+    ).json()
+    assert answer["kb"] == [{"dish": "soup", "code": "007"}, {"dish": "pie", "code": "NA"}]
+    assert answer["warnings"][0].startswith("menu.csv")
+
+
 def test_every_route_is_documented(server):
     paths = server.get("/openapi.json").json()["paths"]
     own = {
@@ -251,13 +259,14 @@ def test_the_command_needs_the_extra_only_to_serve(original):
 def test_an_empty_bot_is_taught_and_rolled_back_over_http(tmp_path):
     with serving(tmp_path / "new", "--create") as server, ThreadPoolExecutor() as pool:
         assert server.post("/model/parse", json={"text": "hi"}).json()["reason"] == "Conflict"
+        assert server.get("/status").status_code == 409
         broken = server.post("/api/learn-file?name=travel.jsonl", content=b'{"text": "hi"}')
         assert broken.json()["message"].startswith("travel.jsonl, line 1")
         assert server.status()["lesson"]["state"] == "failed"
 
         lesson = (demo.FOLDER / "travel.jsonl").read_bytes()
         learning = pool.submit(server.post, "/api/learn-file?name=travel.jsonl", content=lesson)
-        until(lambda: server.get("/status").json()["num_active_training_jobs"])
+        until(lambda: server.status()["lesson"]["state"] == "running")
         assert server.post("/api/rollback", json={}).status_code == 409
         until(lambda: server.status()["lesson"].get("total") or learning.done())
         assert server.status()["lesson"]["state"] == "running"
@@ -267,10 +276,9 @@ def test_an_empty_bot_is_taught_and_rolled_back_over_http(tmp_path):
 
         rows = [{"text": text, "intent": "weather"} for text in WEATHER]
         rows.append({"text": "a bed in Oslo", "intent": "book_hotel"})
-        assert server.ask("/api/learn", examples=rows, default_skill="sky")["skills"] == {
-            "sky": 3,
-            "travel": 1,
-        }
+        learning = pool.submit(server.ask, "/api/learn", examples=rows, default_skill="sky")
+        until(lambda: server.get("/status").json()["num_active_training_jobs"])
+        assert learning.result()["skills"] == {"sky": 3, "travel": 1}
         assert server.rasa(WEATHER[0])["intent"]["name"] == "weather"
         assert server.ask("/api/rollback") == {"version": 1}
         assert server.rasa(WEATHER[0])["intent"]["name"] == "nlu_fallback"

@@ -5,20 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib import resources
 
-from everlearn.evaluation import Evaluation, confusions_in, has_wrong_intent, has_wrong_slots
+from everlearn.evaluation import SCORE_NAMES, Evaluation, confusions_in, has_wrong_intent, has_wrong_slots
 from everlearn.examples import Example, Parse
 from everlearn.metrics.answers import Span, Tally
 
 _MOST_ROWS = 2000
 _MOST_INTENTS_IN_MATRIX = 20
-_SCORE_NAMES = {
-    "accuracy": "Accuracy",
-    "refused": "Out-of-scope refused",
-    "slot_f1": "Slot F1",
-    "bleu": "BLEU",
-    "entity_f1": "Entity F1",
-    "entity_f1_micro": "Micro entity F1",
-}
 
 Confusions = Mapping[tuple[str | None, str | None], Sequence[str]]
 
@@ -81,7 +73,7 @@ def _intent(name: str | None) -> _Html:
 
 
 def _tiles(evaluation: Evaluation) -> _Html:
-    figures = {_SCORE_NAMES[key]: f"{s:.1f}" for key, s in evaluation.scores().items() if s is not None}
+    figures = {SCORE_NAMES[key]: f"{s:.1f}" for key, s in evaluation.scores().items() if s is not None}
     if evaluation.examples:
         figures |= {"Examples": f"{evaluation.examples:,}", "With a mistake": f"{len(evaluation.mistakes):,}"}
     if evaluation.replies:

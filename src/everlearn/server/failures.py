@@ -34,7 +34,9 @@ class RequestError(EverlearnError):
         }
 
 
-def explained(error: Exception) -> RequestError:
+def explained(error: BaseException) -> RequestError:
+    if not isinstance(error, Exception):
+        return RequestError(503, "The server was stopped before it had finished this.")
     if isinstance(error, RequestError):
         return error
     if isinstance(error, EverlearnError):

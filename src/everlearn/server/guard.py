@@ -1,5 +1,6 @@
 """What a request must pass before it reaches a route."""
 
+import asyncio
 import hmac
 import ipaddress
 import re
@@ -36,7 +37,7 @@ class Guard:
             await self._app(scope, _limited(request, receive), send)
         except ClientDisconnect:
             pass
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             await failure_response(explained(error))(scope, receive, send)
 
 

@@ -74,9 +74,11 @@ def learn(context: Context, upload: Upload, skill: str | None, replace: bool) ->
     return lesson.to_json() | {"warnings": list(warnings)}
 
 
-def table_rows(_: Context, upload: Upload) -> bytes:
+def table_rows(context: Context, upload: Upload) -> bytes:
     with _saved(upload) as path:
-        return json.dumps({"kb": read_table(path)}).encode()
+        rows = read_table(path)
+    warnings = [_without_folder(warning, path) for warning in context.warnings]
+    return json.dumps(with_warnings({"kb": rows}, warnings)).encode()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Request
 
-from everlearn.errors import DataError
+from everlearn.errors import BotError, DataError
 from everlearn.server import jobs
 from everlearn.server.guard import check_token
 from everlearn.server.rasa import RASA_VERSION
@@ -53,6 +53,8 @@ def rasa_routes(service: Service) -> APIRouter:
     @routes.get("/status", openapi_extra=documented(status_example))
     async def status_as_rasa() -> Json:
         """The bot's name, the version that answers, and whether a lesson is running."""
+        if not service.workers.serving.version:
+            raise BotError("The bot has learned nothing yet. Teach it in the console.")
         model = {"model_file": service.name, "model_id": str(service.workers.serving.version)}
         return Json(model | {"num_active_training_jobs": int(service.teacher.is_teaching)})
 

@@ -54,11 +54,13 @@ $("chat-restart").onclick = () => {
 };
 
 onFile($("table-file"), async (file) => {
-  ({ kb } = await call(`table?${new URLSearchParams({ name: file.name })}`, file));
+  const answer = await call(`table?${new URLSearchParams({ name: file.name })}`, file);
+  kb = answer.kb;
   const rows = kb.slice(0, ROWS_SHOWN).map((row) => new Map(Object.entries(row)));
   const columns = [...new Set(rows.flatMap((row) => [...row.keys()]))];
   fill($("table"),
     h("p.muted.small", h("bdi", file.name), `: ${counted(kb.length, "row")}`, kb.length > rows.length && `, of which these are the first ${rows.length}`),
+    answer.warnings?.map((warning) => h("p.warning", warning)),
     table(columns, rows.map((row) => columns.map((column) => row.get(column)))));
   restart();
 });
