@@ -55,7 +55,7 @@ class Size:
 SIZES = {
     "small": Size(20, 400, 300, curve_interval=50, curve_rows=40, dialogues=150, max_epochs=20),
     "medium": Size(None, 2000, 1000, curve_interval=125, curve_rows=100, dialogues=400, max_epochs=30),
-    "full": Size(None, None, None, curve_interval=200, curve_rows=200, dialogues=None, max_epochs=200),
+    "full": Size(None, None, None, curve_interval=200, curve_rows=200, dialogues=None, max_epochs=40),
 }
 
 

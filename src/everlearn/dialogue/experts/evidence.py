@@ -34,7 +34,7 @@ class Use(NamedTuple):
     heeded: Mapping[str, bool]
     """For each column in which the user had just asked for a value, whether the reply's row had it."""
     echoes: Sequence[str]
-    """The sketch's stems that the user had used too."""
+    """The sketch's stems that the user had used too, but for a first one, which may be a greeting."""
     hints: Sequence[str]
     """The sketch's stems that are in its row too, as "Lupe" is in "Casa Lupe"."""
 

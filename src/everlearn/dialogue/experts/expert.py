@@ -197,6 +197,6 @@ def _use(turn: _Taught, guess: int | None) -> Use:
         had_match=bool(situation.matches),
         traits=situation.traits(row),
         heeded={} if row is None or turn.row is None else situation.heeded(row),
-        echoes=sorted(stems & situation.stems_asked),
+        echoes=sorted(situation.stems_asked.intersection(turn.sketch.stems()[1:])),
         hints=sorted(stems & situation.stems_in(row)),
     )

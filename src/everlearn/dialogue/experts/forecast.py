@@ -15,11 +15,18 @@ from everlearn.metrics.replies import grams
 _BLOCK_WEIGHTS = {"user": 0.2, "system": 0.07, "earlier": 0.05, "state": 0.05, "crux": 0.2, "meaning": 0.25}
 _LONGEST_GRAM = 4
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 2.0)
+_SKETCHES_OF_A_LARGE_SCRIPT = 120
+_FEW_TURNS = 100
 _TEXT_ALONE = 0.25
 _TURNS_FOR_EACH_UNIT_OF_RIDGE = 300  # A few turns say nothing of each other, and must each be followed.
 _MOST_GRAMS = 5000
 _RANK = 320
 _TURNS_TO_CHOOSE_THE_RIDGE_ON = 800
+
+
+def variety(sketches: int) -> float:
+    """Near 0 for a script, where one sketch is right, and near 1 for free talk, where many come close."""
+    return sketches**2 / (sketches**2 + _SKETCHES_OF_A_LARGE_SCRIPT**2)
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,13 @@ class Forecast:
         """`said` numbers the sketch of each context."""
         random = np.random.default_rng(seed)
         wordings, sizes = _wordings(sketches, np.bincount(said, minlength=len(sketches)), random)
-        targets = np.column_stack([wordings, sizes, sources_stated(sketches)])[said]
+        # In a script, a short reply is as much of an answer as a long one.
+        votes = wordings / sizes[:, None] ** ((1 - variety(len(sketches))) / 2)
+        wordings /= np.sqrt(sizes)[:, None]
+        targets = np.column_stack([votes, sizes, sources_stated(sketches)])[said]
         mean = targets.mean(0)
         targets -= mean
-        points = _Points(contexts)
+        points = _Points(contexts, len(contexts))
         kernel = points.likeness(points)
         ridge = _best_ridge(kernel, targets[:, : wordings.shape[1]], random)
         kernel[np.diag_indices_from(kernel)] += ridge
@@ -56,10 +66,13 @@ class Forecast:
 
     @cached_property
     def _points(self) -> "_Points":
-        return _Points(self.contexts)
+        return _Points(self.contexts, len(self.contexts))
 
     def expect(self, context: np.ndarray) -> Expected:
-        guess = self.mean + self._points.likeness(_Points(context[None]))[0] @ self.coefficients
+        guess = (
+            self.mean
+            + self._points.likeness(_Points(context[None], len(self.contexts)))[0] @ self.coefficients
+        )
         rank = self.wordings.shape[1]
         return Expected(self.wordings @ guess[:rank], max(1.0, guess[rank]), guess[rank + 1 :].clip(0, 1))
 
@@ -74,9 +87,13 @@ class Forecast:
 class _Points:
     """Contexts, scaled, and parted into the user's last text and the rest."""
 
-    def __init__(self, contexts: np.ndarray) -> None:
+    def __init__(self, contexts: np.ndarray, turns_taught: int) -> None:
+        # A few turns cannot show which words and circumstances matter, so the encoder counts for more.
+        weights = _BLOCK_WEIGHTS | {
+            "meaning": _BLOCK_WEIGHTS["meaning"] + _FEW_TURNS / (_FEW_TURNS + turns_taught)
+        }
         sizes = [*BLOCK_SIZES.values(), contexts.shape[1] - sum(BLOCK_SIZES.values())]
-        scaled = contexts * np.sqrt(np.repeat(list(_BLOCK_WEIGHTS.values()), sizes), dtype=np.float32)
+        scaled = contexts * np.sqrt(np.repeat(list(weights.values()), sizes), dtype=np.float32)
         is_text = np.repeat([name in ("user", "meaning") for name in _BLOCK_WEIGHTS], sizes)
         self._parts = [np.compress(chosen, scaled, axis=1) for chosen in (is_text, ~is_text)]
         self._squares = [np.vecdot(part, part) for part in self._parts]

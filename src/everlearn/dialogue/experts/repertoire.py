@@ -6,30 +6,32 @@ import numpy as np
 
 from everlearn.dialogue.experts.evidence import Evidence
 from everlearn.dialogue.experts.filling import Filler
-from everlearn.dialogue.experts.forecast import Expected
+from everlearn.dialogue.experts.forecast import Expected, variety
 from everlearn.dialogue.experts.sketch import Gap, sources_of, sources_stated
 
-_NEAR_ENOUGH = 0.5
-"""Of the best fit in wording. A reply that fits less answers some other question."""
+_NEAR_ENOUGH = 0.35
+"""Of the way from a sketch's usual fit to the best. One that fits less answers some other question."""
+_FEWEST_FOR_A_USUAL_FIT = 7
 _AS_GOOD = 0.75
-_LENGTH_POWER = 8
+_WEIGHT_OF_FACTS = 4.0
 _RECALL_WEIGHT = 0.5
 
 
 class Repertoire(Evidence):
     def reply(self, expected: Expected, sizes: np.ndarray, filler: Filler) -> str | None:
         """None if nothing true comes near what the forecast calls for."""
-        # A mean that leans to the longer of the two, so that neither a curt nor a rambling reply wins.
-        ratios = sizes.astype(float) / expected.size
-        lengths = expected.size * ((1 + ratios**_LENGTH_POWER) / 2) ** (1 / _LENGTH_POWER)
-        wording = (expected.overlaps / lengths).clip(0) + 1e-6
+        latitude = variety(len(self.sketches))
+        likeness_in_length = np.minimum(sizes / expected.size, expected.size / sizes) ** (latitude / 2)
+        wording = expected.overlaps.clip(1e-6) * likeness_in_length
+        wording /= wording.max()
         right = self._stated @ filler.chances_of_being_right(self._sources, expected.sources)
         facts = 2 * right / (self._stated.sum(1) + _RECALL_WEIGHT * expected.sources.sum() + 1e-6)
         # Facts choose between replies that fit. They must not make "You're welcome" lose to an address.
-        scores = wording + facts * (wording >= _AS_GOOD * wording.max())
+        scores = wording + latitude * _WEIGHT_OF_FACTS * facts * (wording >= _AS_GOOD)
 
         best, best_score, row = None, 0.0, filler.rows[0] if filler.rows else None
-        fitting = np.flatnonzero(wording >= _NEAR_ENOUGH * wording.max())
+        usual = np.median(wording) if len(wording) >= _FEWEST_FOR_A_USUAL_FIT else 0.0
+        fitting = np.flatnonzero(wording >= usual + _NEAR_ENOUGH * (1 - usual))
         for number in fitting[np.argsort(-scores[fitting], kind="stable")].tolist():
             if scores[number] <= best_score:
                 break

@@ -22,7 +22,7 @@ class GlmpSettings(DialogueSettings):
     teacher_forcing: Chance = 0.5
     max_epochs: PositiveInt = 200
     """With `patience`, ends training unless `epochs` is set."""
-    patience: PositiveInt = 8
+    patience: PositiveInt = 20
     lowest_rate: PositiveFloat = 5e-4
     """The learning rate halves after two epochs without gain, down to this."""
     record_mask: bool = False
