@@ -224,3 +224,34 @@ def test_the_commands(taught, cli, tmp_path, monkeypatch):
         monkeypatch.setattr("sys.stdin", typed)
         said = cli("chat", taught.path, "--kb", FOLDER / "dining.csv").out.splitlines()
     assert said == ["You can call El Faro on 555 0133.", "It is at 17 Quay Side.", "You're welcome!"]
+
+
+def test_skills_with_no_table_are_told_apart_by_their_words(tmp_path):
+    lessons = {
+        "hours": {"When do you open?": "At nine.", "Are you open on Sunday?": "Only on weekdays."},
+        "paying": {"Do you take Visa?": "Gladly.", "Do you take Bitcoin?": "Never."},
+        "errors": {"I see error 404": "Check the link.", "I see error 500": "Try again later."},
+        "returns": {"Can I return this?": "Within a month.", "How do I get a refund?": "Bring the receipt."},
+    }
+    bot = Bot(tmp_path / "bot")
+    for skill, pairs in lessons.items():
+        bot.learn([Dialogue([Turn(*pair)]) for pair in pairs.items()], skill=skill)
+    assert chat(bot, "open this sunday?", kb=[]) == "Only on weekdays."
+    assert [chat(bot, f"do you take {way}", kb=[]) for way in ("Visa", "Bitcoin")] == ["Gladly.", "Never."]
+    assert chat(bot, "error 500!", kb=[]) == "Try again later."
+    assert chat(bot, "I want a refund", kb=[]) == "Bring the receipt."
+    assert chat(bot, "When do you open?", "and can I return things?", kb=[]) == "Within a month."
+
+
+def test_values_that_differ_only_in_a_sign_are_different(taught):
+    table = [
+        {"model": name, "price": price} for price, name in enumerate(["Aero", "Aero+", "Aero#"], start=11)
+    ]
+    assert chat(taught, "How much is the aero+?", kb=table) == "The Aero+ costs $12."
+
+
+def test_whatever_is_left_out_is_reported(taught, tmp_path, caplog):
+    chat(taught, "phone " * 1000)
+    assert "only the first 2,000 characters" in caplog.text
+    lesson = Bot(tmp_path / "bot").learn(DOMAINS["shop"].lesson(4), settings={"turns": 5})
+    assert "the oldest 3 go" in lesson.warnings[0]

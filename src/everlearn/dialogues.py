@@ -4,6 +4,7 @@ import math
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from everlearn.errors import DataError
@@ -25,10 +26,16 @@ class Table(tuple[dict[str, str], ...]):
         rows = _listed(rows, '"kb" must be a list of rows, like [{"name": "Casa Lupe", "area": "north"}].')
         if len(rows) > MAX_TABLE_ROWS:
             raise DataError(f"The table has {len(rows):,} rows. Give at most {MAX_TABLE_ROWS:,}.")
-        table = super().__new__(cls, filter(None, map(_flat_row, rows, range(1, len(rows) + 1))))
-        if len(set().union(*table)) > MAX_COLUMNS:
-            raise DataError(f"The table has more than {MAX_COLUMNS} columns. Keep those that replies use.")
-        return table
+        flat = filter(None, map(_flat_row, rows, range(1, len(rows) + 1)))
+        return _table_of(tuple(tuple(row.items()) for row in flat))
+
+
+@lru_cache(maxsize=2)  # A file often gives every dialogue the same table.
+def _table_of(rows: tuple[tuple[tuple[str, str], ...], ...]) -> Table:
+    table = tuple.__new__(Table, map(dict, rows))
+    if len(set().union(*table)) > MAX_COLUMNS:
+        raise DataError(f"The table has more than {MAX_COLUMNS} columns. Keep those that replies use.")
+    return table
 
 
 def _flat_row(row: object, number: int) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A dialogue's utterances with their values found, and which rows they point to."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -10,6 +11,8 @@ import numpy as np
 from everlearn.dialogue.index import Index, stems_of
 from everlearn.dialogue.tokens import Mention, Token, tokenize
 from everlearn.dialogues import Dialogue, Turn
+
+logger = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 2000
 """How much of one utterance is read."""
@@ -56,10 +59,16 @@ def exchanges(dialogue: Dialogue, find: Finder) -> Iterator[tuple[list[Utterance
 def history_of(dialogue: Dialogue, find: Finder) -> list[Utterance]:
     """The latest utterances, up to the user's text that awaits a reply."""
     turns = dialogue.turns[-_UTTERANCES_READ:]
+    warn_if_cut(turns[-1:])
     texts = [
         (text, user) for t in turns for text, user in ((t.user, True), (t.system, False)) if text is not None
     ]
     return [_read(text[:MAX_CHARACTERS], find, is_user=user) for text, user in texts[-_UTTERANCES_READ:]]
+
+
+def warn_if_cut(turns: Iterable[Turn], warn: Callable[[str], None] = logger.warning) -> None:
+    if count := sum(len(turn.user) > MAX_CHARACTERS for turn in turns):
+        warn(f"{count} text(s) were cut: only the first {MAX_CHARACTERS:,} characters are read.")
 
 
 def _read(text: str, find: Finder, *, is_user: bool) -> Utterance:

@@ -13,7 +13,8 @@ from everlearn.words import UNSPACED
 
 _LETTER = rf"[\w--[{UNSPACED}]]"
 # A number keeps its inner marks, so that the 4 of "4.5" or "4:30" is never taken for a value.
-_TOKEN = regex.compile(rf"(?V1)(?:(?<=\d)[.,:](?=\d)|{_LETTER})+|(?=\S)\X")
+# A word keeps the signs that part "C++" from "C#".
+_TOKEN = regex.compile(rf"(?V1)(?:(?<=\d)[.,:](?=\d)|{_LETTER})+(?:[+#]++(?!\w))?|(?=\S)\X")
 _AMOUNT = regex.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?")
 _LATIN_MARK = regex.compile(r"(?<=\p{Latin})\p{M}+")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from everlearn.dialogue.experts.lexicon import Value
+from everlearn.dialogue.experts.lexicon import PROPER_NAME, SHAPES, Value
 from everlearn.dialogue.experts.situation import Situation
 from everlearn.dialogue.history import Utterance
 from everlearn.dialogue.index import stems_of
@@ -20,8 +20,9 @@ _RANKER_WORDS = 256
 
 
 def plain_text(utterance: Utterance, values: Sequence[Value]) -> str:
+    """A name that is no table's stays, as it may be all that parts "Do you take Visa?" from its like."""
     pieces, position = [], 0
-    for value in values:
+    for value in (value for value in values if value.kinds[0] != PROPER_NAME):
         pieces += [utterance.text[position : value.span[0]], name_as_words(value.kinds[0])]
         position = value.span[1]
     return "".join([*pieces, utterance.text[position:]])
@@ -62,8 +63,9 @@ def context_of(situation: Situation, row: int | None, user_meaning: np.ndarray) 
     """`row` is the ranker's first choice."""
     history = situation.history
     earlier = (word for n in range(len(history) - 1) if history[n].is_user for word in _words(situation, n))
+    loose = [value.key for value in situation.values[-1] if value.kinds[0] in SHAPES]
     blocks = [
-        unit(_bag(_phrasing(_words(situation, -1)), BLOCK_SIZES["user"])),
+        unit(_bag([*_phrasing(_words(situation, -1)), *loose], BLOCK_SIZES["user"])),
         unit(_bag(_phrasing(_words(situation, -2) if len(history) > 1 else []), BLOCK_SIZES["system"])),
         unit(_bag(earlier, BLOCK_SIZES["earlier"])),
         _bag(_state(situation, row), BLOCK_SIZES["state"]),

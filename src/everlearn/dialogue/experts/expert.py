@@ -152,7 +152,12 @@ def taught(
         guess = int(turn.candidates[ranker.chances(turn.choice).argmax()]) if turn.choice else None
         context = context_of(turn.situation, guess, meaning_of[_request(turn.situation)])
         records.append((_use(turn, guess), turn.sketch, context.astype(np.float16)))
-    records = records[-settings.turns :]
+    if len(records) > settings.turns:
+        material.warn(
+            f"An expert keeps {settings.turns:,} turns, so the oldest {len(records) - settings.turns:,} go. "
+            "Split the skill, or raise --set turns."
+        )
+        records = records[-settings.turns :]
 
     numbers: dict[Sketch, int] = {}
     uses = [use._replace(sketch=numbers.setdefault(sketch, len(numbers))) for use, sketch, _ in records]

@@ -11,11 +11,17 @@ from everlearn.dialogue import Responder, renamed
 from everlearn.dialogue.experts.context import meaning
 from everlearn.dialogue.experts.expert import Expert, taught
 from everlearn.dialogue.experts.settings import ExpertSettings
+from everlearn.dialogue.history import warn_if_cut
 from everlearn.dialogue.router import Router
 from everlearn.dialogues import Dialogue, Reply
 from everlearn.encoder import Encoder
+from everlearn.encoder.cache import RECIPE
+from everlearn.errors import BotError
 from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
+
+# Stored vectors cannot be made again, so any change to how they are made needs a new number here.
+_RECIPE = {"encoder": RECIPE, "features": 1}
 
 
 class Experts(Responder):
@@ -39,6 +45,7 @@ class Experts(Responder):
 
     def learn(self, material: Material[Dialogue]) -> None:
         for skill, dialogues in material.skills.items():
+            warn_if_cut((turn for dialogue in dialogues for turn in dialogue.turns), material.warn)
             self._router.learn(skill, dialogues)
             self._experts[skill] = taught(
                 self._experts.get(skill), dialogues, self._meanings, self._settings, material
@@ -56,12 +63,18 @@ class Experts(Responder):
         self._experts = renamed(self._experts, edit)
 
     def state(self) -> State:
-        files: dict[str, Any] = {"skills.json": list(self._experts), **self._router.state()}
+        files: dict[str, Any] = {
+            "recipe.json": _RECIPE,
+            "skills.json": list(self._experts),
+            **self._router.state(),
+        }
         for number, expert in enumerate(self._experts.values()):
             files |= expert.state(str(number))
         return files
 
     def restore(self, state: State) -> None:
+        if state["recipe.json"] != _RECIPE:
+            raise BotError("This bot's dialogues were learned by a newer everlearn. Upgrade everlearn.")
         self._router.restore(state)
         self._experts = {
             skill: Expert.from_state(state, str(n)) for n, skill in enumerate(state["skills.json"])

@@ -78,8 +78,6 @@ class Decoder:
                 cell = int(np.where(allowed, logits[step, : len(allowed)], -np.inf).argmax())
                 unused[cell] = not self.settings.record_mask
                 words[step] = (glue or " ") + sample.cells[cell].copy
-            elif sample.is_ordinary and word.startswith(GLUED):
-                words[step] = word
-            else:
+            elif not word.startswith(GLUED):
                 words[step] = " " + word
         return "".join(word.removeprefix(GLUED) for word in words).strip()

@@ -16,6 +16,7 @@ from everlearn.dialogue.glmp.settings import GlmpSettings
 from everlearn.dialogue.glmp.task import Drawn, Objective, Task
 from everlearn.dialogue.glmp.vocabulary import Vocabulary
 from everlearn.dialogue.glmp.weights import WORDS, Weights, clear_padding, laid_over, new_weights
+from everlearn.dialogue.history import warn_if_cut
 from everlearn.dialogue.judging import judge_replies
 from everlearn.dialogue.router import Router
 from everlearn.dialogues import Dialogue, Reply
@@ -45,6 +46,7 @@ class Glmp(Responder):
 
     def learn(self, material: Material[Dialogue]) -> None:
         for skill, dialogues in material.skills.items():
+            warn_if_cut((turn for dialogue in dialogues for turn in dialogue.turns), material.warn)
             with seeded(material.seed):
                 self._router.learn(skill, dialogues)
                 self.learn_skill(skill, *_split(dialogues, material), material)
