@@ -19,6 +19,7 @@ _BUCKETS = 2**14
 _TURNS_READ = 6
 _FADING = 0.7
 _POOLED_SHARE = 0.2  # Smoothing towards all skills' words, so that a thin skill is not at a loss.
+_HOLD_OF_THE_TOPIC = 5.0  # About two telling words, so that a user can change the subject.
 _COLUMN_WEIGHT = 3.0
 _STRAY_CHANCE = 0.005
 
@@ -62,9 +63,13 @@ class Router:
             return skills[0]
         columns = index_of(dialogue).columns
         scores = _COLUMN_WEIGHT * np.array([profile.fit_of(columns) for profile in self._profiles.values()])
-        for age, turn in enumerate(reversed(dialogue.turns[-_TURNS_READ:])):
-            scores += _FADING**age * self._word_fits[_codes(turn)].sum(0)
-        return skills[scores.argmax()]
+        last, *before = (
+            self._word_fits[_codes(turn)].sum(0) for turn in dialogue.turns[: -_TURNS_READ - 1 : -1]
+        )
+        earlier = sum(
+            (_FADING**age * fits for age, fits in enumerate(before, start=1)), np.zeros(len(skills))
+        )
+        return skills[(scores + last + np.maximum(earlier - earlier.max(), -_HOLD_OF_THE_TOPIC)).argmax()]
 
     @cached_property
     def _word_fits(self) -> np.ndarray:
