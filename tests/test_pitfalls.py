@@ -92,6 +92,11 @@ def test_offsets_hold_past_emoji_and_punctuation_in_any_script_and_form(way, tau
     ]
 
 
+def test_no_break_spaces_are_spaces(way, taught):
+    (plain, pasted), _ = way.parse(taught, "any flights to Oslo", "any\xa0flights\xa0to\xa0Oslo")
+    assert pasted == plain | {"text": "any\xa0flights\xa0to\xa0Oslo"}
+
+
 def test_a_blank_message_has_the_usual_shape(way, taught):
     texts = ["", "   ", "\n", "\u00a0\t"]
     empty = {"skill": None, "intent": None, "confidence": 0, "ranking": [], "slots": []}

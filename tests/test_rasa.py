@@ -130,6 +130,7 @@ def test_a_project_gives_its_data_alone_and_says_what_is_not_replaced(tmp_path):
         "data/stories.yml": "stories:\n- story: s\n  steps:\n  - user: not an example\n",
         "data/future.yml": 'version: "4.0"\nnlu:\n' + block("intent", "b", ["later"]),
         "data/other.json": "{}",
+        "data/more.csv": "text,intent\nhi,greet\n",
         "domain.yml": "responses:\n  utter_a:\n  - text: A\n",
         "endpoints.yml": "nlu:\n  url: elsewhere\n",
         "config.yml": "language: de\npipeline:\n- name: DIETClassifier\n- name: DucklingEntityExtractor\n"
@@ -145,7 +146,7 @@ def test_a_project_gives_its_data_alone_and_says_what_is_not_replaced(tmp_path):
     assert all(
         part in said for part in ("DucklingEntityExtractor, our.Speller", "RulePolicy", "'de'", "future.yml")
     )
-    assert "DIET" not in said
+    assert ("more.csv" in said, "DIET" in said) == (True, False)
 
 
 @pytest.mark.parametrize(

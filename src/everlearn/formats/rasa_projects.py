@@ -17,6 +17,8 @@ from everlearn.limits import MAX_FILES_IN_A_FOLDER, check_limit
 
 _NLU_KEY = re.compile(r"^[ \t]*(nlu|responses):", re.MULTILINE)
 _OTHER_EXPORT = re.compile(r'"(luis_schema_version|supportedLanguages|userSays|isTemplate)"')
+_RASA_SUFFIXES = (".yml", ".yaml", ".json")
+_OTHERS = (".csv", ".tsv", ".xlsx", ".jsonl")
 _DOMAINS = ("domain.yml", "domain.yaml", "domain")
 _CONFIGS = ("config.yml", "config.yaml")
 _REPLACED = re.compile(
@@ -36,6 +38,9 @@ def read_rasa_folder(folder: Path, contents: Contents) -> None:
         with located(root):
             paths = sorted(_files(root), key=str) if root.is_dir() else [root]
         for path in paths:
+            if path.suffix not in _RASA_SUFFIXES:
+                contents.doubt("A folder gives only Rasa's files; give these by name", path)
+                continue
             text = read_text(path)
             if path.suffix != ".json":
                 if _NLU_KEY.search(text):
@@ -66,7 +71,7 @@ def _files(folder: Path) -> Iterator[Path]:
         seen.add(real)
         # macOS leaves a binary "._nlu.yml" beside each file that it copies to another system.
         paths = (Path(parent, name) for name in names if not name.startswith("._"))
-        yield from (path for path in paths if path.suffix in (".yml", ".yaml", ".json") and path.is_file())
+        yield from (path for path in paths if path.suffix in _RASA_SUFFIXES + _OTHERS and path.is_file())
 
 
 def _review_config(path: Path, contents: Contents) -> None:
