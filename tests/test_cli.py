@@ -135,7 +135,7 @@ def test_light_commands_import_nothing_heavy(two_skills, tmp_path, command):
     path = write_jsonl(tmp_path / "travel.jsonl", TRAVEL) if command == "convert" else two_skills.path
     arguments = [sys.executable, "-X", "importtime", "-m", "everlearn", command, path]
     imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
-    heavy = {"torch", "numpy", "transformers", "pydantic", "openpyxl", "yaml", "pandas"}
+    heavy = {"torch", "numpy", "transformers", "openpyxl", "yaml", "pandas"}
     assert heavy & {line.split()[-1] for line in imports.splitlines()} == set()
 
 

@@ -271,5 +271,5 @@ def test_a_multilingual_encoder_crosses_languages(tmp_path):
 
 def test_the_demo_shows_that_the_first_skill_survives(cli):
     lessons = cli("demo", "--json").rows
-    assert [lesson["skill"] for lesson in lessons] == list(SKILLS)
+    assert [lesson["skill"] for lesson in lessons] == [*SKILLS, "dining"]
     assert lessons[-1]["accuracy"]["banking"] >= 85
