@@ -41,7 +41,7 @@ def weights(bot):
 def test_every_method_learns_ordinary_dialogues_after_others(method, tmp_path):
     bot = Bot(tmp_path / "bot")
     weak = {
-        "ucl": {"strength": 0.001, "kappa": 0.01},
+        "ucl": {"strength": 0.001},
         "tcdr": {"gamma": 0.05, "alpha": 0.2},
         "lwf": {"alpha": 0.2},
     }

@@ -23,9 +23,9 @@ _DEVIATION_WEIGHT = 0.03
 class UclSettings(GlmpSettings):
     fixed = GlmpSettings.fixed | {"kappa"}
 
-    kappa: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    kappa: Annotated[float, Field(gt=0, lt=1)] = 0.003
     """The share of a weight's initial variance that is noise."""
-    strength: NonNegativeFloat = 1.0
+    strength: NonNegativeFloat = 0.03
     """The weight of the penalty, which the paper calls lambda."""
 
 
