@@ -107,6 +107,12 @@ def test_too_many_labels_are_refused_before_any_training(tmp_path):
         )
 
 
+def test_too_many_words_with_slots_are_refused_before_any_training(tmp_path):
+    rows = (Example(f"{n} " + "a " * 10_000, slots=[Slot("n", 0, 1)]) for n in range(150))
+    with pytest.raises(DataError, match="words in rows with slots"):
+        Bot(tmp_path / "bot").learn(rows)
+
+
 def test_the_longest_text_may_be_all_unclosed_marks(tmp_path):
     text = "[a](" * (MAX_TEXT_CHARACTERS // 4)
     (path := tmp_path / "a.csv").write_text(f"text,intent\n{text},a")

@@ -1,7 +1,7 @@
 import pytest
 
 from everlearn import Example, Parse, Slot
-from everlearn.evaluation import evaluate
+from everlearn.evaluation import Answers, evaluate
 from everlearn.metrics.answers import macro_f1, micro, tally_by_name, utterance_f1
 from everlearn.metrics.lifelong import final_score, forgetting, learning_curve_area
 
@@ -36,7 +36,7 @@ def test_an_evaluation_scores_only_what_each_example_speaks_of():
         Parse("sing"),
         Parse("in Lima", intent="stay"),
     ]
-    result = evaluate(examples, parses).to_json()
+    result = evaluate(Answers(list(zip(examples, parses, strict=True)), {})).to_json()
     assert (result["accuracy"], result["refused"], result["slot_f1"]) == (66.67, 100, 66.67)
     assert result["intents"]["fly"] == {"support": 2, "precision": 100, "recall": 50, "f1": 66.67}
     assert result["confusions"] == [

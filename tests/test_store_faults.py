@@ -16,7 +16,7 @@ import pytest
 from everlearn import Bot, BotError, EverlearnError, Example, ModelError, UsageError
 from everlearn.progress import Progress
 from everlearn.store.files import write_sealed
-from tests.bots.make import PROBES, TRAVEL
+from tests.bots.make import MEALS, PROBES, QUESTIONS, TRAVEL
 from tests.toys import CARDS, contents, write_jsonl
 
 BOTS = Path(__file__).parent / "bots"
@@ -311,6 +311,19 @@ def test_a_bot_of_each_released_format_answers_as_it_did_and_learns_on(answers, 
     before = bot.version
     bot.learn(CARDS, skill="more", settings=QUICK)
     assert (skills(bot.path)[-1], bot.rollback().number) == ("more", before)
+
+
+@pytest.mark.parametrize(
+    "replies", sorted(BOTS.glob("*/*.replies.jsonl")), ids=lambda p: f"{p.parent.name}/{p.name}"
+)
+def test_a_dialogue_bot_of_each_released_format_replies_as_it_did_and_learns_on(replies, tmp_path):
+    bot = Bot.open(shutil.copytree(str(replies).removesuffix(".replies.jsonl"), tmp_path / "bot"))
+    assert [
+        json.dumps(reply.to_json()) for reply in bot.reply_many(QUESTIONS)
+    ] == replies.read_text().splitlines()
+    for skill in ("meals", "more"):
+        bot.learn(MEALS[:2], skill=skill, settings=QUICK)
+    assert [skill.name for skill in Bot.open(bot.path).skills()] == ["meals", "more"]
 
 
 def test_a_first_format_tagger_knows_its_rows_again(tmp_path):

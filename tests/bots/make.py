@@ -34,6 +34,19 @@ responses:
   - text: When?
 """
 PROBES = ["fly to Rome", "a hotel in Roma", "from Lima to Rome", "please block my card", "who is the king"]
+MENU = [{"dish": dish, "price": price} for price, dish in enumerate(["Pho", "Pad Thai", "Dal"], start=7)]
+MEALS = [
+    {"kb": MENU, "turns": [{"user": user.format(**row), "system": system.format(**row)}]}
+    for user, system in [
+        ("How much is {dish}?", "It is ${price}."),
+        ("I'll have {dish}", "One {dish}, coming up."),
+    ]
+    for row in MENU
+]
+QUESTIONS = [
+    {"kb": [{"dish": "Ramen", "price": 12}, {"dish": "Laksa", "price": 11}], "turns": [{"user": user}]}
+    for user in ["how much is laksa", "I'll have Ramen"]
+]
 
 
 def save_gpt(folder):
@@ -78,6 +91,20 @@ def second_format(folder):
     lexicon.write_text(LEXICON)
     Bot(folder / "feature-replay").learn([*TRAVEL, *routes, lexicon], skill="travel", keep_examples=True)
     lexicon.unlink()
+    Bot(folder / "experts").learn(MEALS, skill="meals")
+    for method in ("tcdr", "ucl", "co2l", "tpem-cil", "joint"):
+        settings = {"width": 12, "hops": 1, "epochs": 200, "learning_rate": 0.02, "precision": "float32"}
+        Bot(folder / method).learn(MEALS, skill="meals", method=method, settings=settings)
+
+
+def record(path):
+    bot = Bot(path)
+    bot.purge()
+    (path / ".everlearn.lock").unlink(missing_ok=True)
+    replies = bot.skills()[0].dialogue
+    answers = bot.reply_many(QUESTIONS) if replies else bot.parse_many(PROBES)
+    lines = "".join(json.dumps(answer.to_json()) + "\n" for answer in answers)
+    path.with_suffix(".replies.jsonl" if replies else ".answers.jsonl").write_text(lines)
 
 
 if __name__ == "__main__":
@@ -86,7 +113,4 @@ if __name__ == "__main__":
     folder = Path(f"format-{sys.argv[1]}")
     {"1": first_format, "2": second_format}[sys.argv[1]](folder)
     for path in sorted(folder.iterdir()):
-        Bot(path).purge()
-        (path / ".everlearn.lock").unlink(missing_ok=True)
-        answers = "".join(json.dumps(parse.to_json()) + "\n" for parse in Bot.open(path).parse_many(PROBES))
-        path.with_suffix(".answers.jsonl").write_text(answers)
+        record(path)

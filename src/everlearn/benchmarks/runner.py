@@ -24,7 +24,7 @@ from everlearn.errors import UsageError, import_extra, unknown
 from everlearn.method import METHODS, method_type, role_of, small_model
 from everlearn.metrics.lifelong import final_score, forgetting, learning_curve_area
 from everlearn.progress import SILENT, Progress
-from everlearn.store.objects import write_atomically
+from everlearn.store.files import write_atomically
 from everlearn.understanding import FreeDecoder
 
 logger = logging.getLogger(__name__)

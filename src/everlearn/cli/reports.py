@@ -4,25 +4,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from everlearn.cli.output import complain, counted, print_file, print_json, say
+from everlearn.evaluation import SCORE_NAMES
 from everlearn.formats.writers import Converted
 from everlearn.lesson import Estimates, Lesson
 from everlearn.method import role_of
 from everlearn.store.version import Version
 
-_SCORE_NAMES = {
-    "accuracy": "accuracy",
-    "refused": "out-of-scope refused",
-    "slot_f1": "slot F1",
-    "bleu": "BLEU",
-    "entity_f1": "entity F1",
-    "entity_f1_micro": "micro entity F1",
-}
 _NOTABLE_LOSS = 5
 _MOST_SHOWN = 8
 
 
 def describe_scores(scores: Mapping[str, float | None]) -> str:
-    return ", ".join(f"{_SCORE_NAMES[key]} {score:.1f}" for key, score in scores.items() if score is not None)
+    return ", ".join(f"{SCORE_NAMES[key]} {score:.1f}" for key, score in scores.items() if score is not None)
 
 
 def describe_change(change: Mapping[str, Any]) -> str:

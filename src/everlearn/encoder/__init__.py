@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
 from everlearn.encoder.cache import prepared
@@ -45,6 +44,10 @@ class Encoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self.max_tokens)
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in an utterance is only text.
+        # Unless told before it is imported, ONNX Runtime reports to its makers, from a thread of its own.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -21,8 +21,6 @@ _SECONDS_TO_CLEAR_UP = 2
 _NICENESS = 5  # Enough to yield to traffic, and not so much as to starve under it.
 # With -P, no module is imported from the working folder, which may be someone else's bot.
 _COMMAND = (sys.executable, "-P", "-c", "from everlearn.server.child import main; main()")
-# ONNX Runtime's telemetry would report to its makers, from a thread. A process with threads cannot fork.
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # A parse is too small to share among several.
 
 
@@ -49,7 +47,7 @@ class Child:
                 *map(str, (bot, *passed)),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                env={**os.environ, **_NO_TELEMETRY, **(_ONE_THREAD if answering else {})},
+                env={**os.environ, **(_ONE_THREAD if answering else {})},
                 pass_fds=passed,
             )
         assert process.stdin

@@ -65,7 +65,7 @@ class Glmp(Responder):
         def score(weights: Mapping[str, Tensor]) -> float:
             replies = iter(decoder.replies(weights))
             scores = judge_replies([(row, [next(replies) for _ in row.answered]) for row in validation])
-            return scores.bleu / 25 + (scores.entity_f1 or 0.0) / 50
+            return (2 * scores.bleu + (100 if scores.entity_f1 is None else scores.entity_f1)) / 300
 
         encoded = [self.vocabulary.encode(sample) for sample in samples]
         self.train(Task(encoded, score, old_words, self.settings, self.hardware, material.progress))

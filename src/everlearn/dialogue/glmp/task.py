@@ -47,7 +47,7 @@ class Objective:
 class Task:
     samples: Sequence[Encoded]
     score: Callable[[Mapping[str, Tensor]], float]
-    """On the validation dialogues."""
+    """On the validation dialogues, from 0 to 1."""
     old_words: int
     """How many ids the network knew before, which is 0 in its first lesson."""
     settings: GlmpSettings
@@ -90,7 +90,7 @@ class Task:
             parameter.requires_grad_()
         optimizer = torch.optim.Adam(objective.parameters, lr=rate, fused=True)
         tracked = [*objective.parameters, *objective.also_restored]
-        best, best_score, stale, done = tracked, -math.inf, 0, 0
+        best, best_score, stale, flawless, done = tracked, -math.inf, 0, 0, 0
         self.progress.start("Training" if epochs else "Training, at most", last * steps)
         for number in range(1, last + 1):
             for samples in epoch(self.samples, self._batch_parts[0]):
@@ -110,10 +110,11 @@ class Task:
             stale = 0 if score >= best_score else stale + 1
             if not stale:
                 best, best_score = [tensor.detach().clone() for tensor in tracked], score
-            elif stale >= settings.patience and not epochs:
-                break
             elif stale % _ROUNDS_BEFORE_HALVING == 0:
                 rate = optimizer.param_groups[0]["lr"] = max(rate / 2, min(rate, settings.lowest_rate))
+            flawless = flawless + 1 if math.isclose(score, 1) else 0  # Else such ties would never end.
+            if max(stale, flawless) >= settings.patience and not epochs:
+                break
         for tensor, kept in zip(tracked, best, strict=True):
             tensor.requires_grad_(False).copy_(kept)
 

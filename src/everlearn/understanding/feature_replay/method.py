@@ -15,6 +15,7 @@ from everlearn.encoder.cache import RECIPE
 from everlearn.errors import BotError
 from everlearn.examples import Example, Parse, Slot
 from everlearn.lesson import Estimates
+from everlearn.limits import MAX_WORDS_WITH_SLOTS, check_limit
 from everlearn.method import Material, State
 from everlearn.metrics.answers import micro, tally_spans
 from everlearn.pretrained import Pretrained
@@ -29,6 +30,7 @@ from everlearn.understanding.feature_replay.settings import ReplaySettings
 from everlearn.understanding.feature_replay.slot_rehearsal import rehearse_slots
 from everlearn.understanding.feature_replay.tagger import Tagger
 from everlearn.understanding.feature_replay.word_features import Words, words_of
+from everlearn.words import word_spans
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +75,10 @@ class FeatureReplay(Understander):
 
     def learn(self, material: Material[Example]) -> Estimates:
         random, progress = np.random.default_rng(material.seed), material.progress
+        tagged = (row.text for rows in material.skills.values() for row in rows if row.slots)
+        check_limit(
+            sum(len(word_spans(text)) for text in tagged), MAX_WORDS_WITH_SLOTS, "words in rows with slots"
+        )
         rows = self._encode(material)
         before = self._intents
         labelled = [(Label(row.skill, row.example.intent), row) for row in rows if row.example.gives_intent]
