@@ -255,3 +255,15 @@ def test_whatever_is_left_out_is_reported(taught, tmp_path, caplog):
     assert "only the first 2,000 characters" in caplog.text
     lesson = Bot(tmp_path / "bot").learn(DOMAINS["shop"].lesson(4), settings={"turns": 5})
     assert "the oldest 3 go" in lesson.warnings[0]
+
+
+def test_wording_that_depends_on_a_cell_follows_it(tmp_path):
+    answers = {"shipped": "Too late.", "packing": "Yes, if you hurry.", "held": "Certainly."}
+    statuses = ["shipped"] * 14 + ["packing"] * 4 + ["held"] * 3
+    table = [{"order": f"A{100 + n}", "status": status} for n, status in enumerate(statuses)]
+    bot = Bot(tmp_path / "bot")
+    bot.learn(
+        [Dialogue([Turn(f"Can I cancel {row['order']}?", answers[row["status"]])], table) for row in table]
+    )
+    unseen = [{"order": f"B{n}7", "status": status} for n, status in enumerate(answers)]
+    assert [chat(bot, f"may I cancel {row['order']}", kb=unseen) for row in unseen] == list(answers.values())

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import comb
 from typing import NamedTuple
 
 from everlearn.dialogue.experts.lexicon import SHAPES
@@ -15,6 +16,7 @@ from everlearn.words import name_as_words
 
 _DOUBT = 0.7
 _BY_CHANCE = 0.01
+_BY_SOME_CHANCE = 0.05  # Where another answer stands ready, a false alarm costs little.
 _RARELY = 0.03
 _USUALLY = 0.8
 _FEWEST_FOR_A_HABIT = 5
@@ -31,6 +33,7 @@ class Use(NamedTuple):
     """A hash of the user's last text without its values."""
     had_match: bool
     traits: Sequence[Sequence[str]]
+    categories: Mapping[str, str]
     heeded: Mapping[str, bool]
     """For each column in which the user had just asked for a value, whether the reply's row had it."""
     echoes: Sequence[str]
@@ -53,6 +56,7 @@ class Evidence:
             any(self._is_invention(key, situation) for key in strays)
             or hints - situation.stems_in(row) - situation.stems_asked
             or self._contradicts_row(sketch, uses, set(situation.traits(row)))
+            or self.gives_way(number, situation.categories(row))
             or self._contradicts_table(sketch, uses, situation)
             or (row is not None and self._ignores_wish(sketch, uses, situation, row))
         ):
@@ -60,6 +64,21 @@ class Evidence:
         is_one_off = any(self._stray_counts[key] == 1 for key in strays)
         is_unprompted = bool(self._echoes.intersection(uses[0].echoes) - situation.stems_asked)
         return _DOUBT ** (is_one_off + is_unprompted)
+
+    def gives_way(self, number: int, categories: Mapping[str, str]) -> bool:
+        """Whether rows like this one always got another answer to the same requests, and not by chance."""
+        uses, stated = self._uses_of[number], {gap.kind for gap in self.sketches[number].gaps if gap.rows}
+        occasions = {(use.request, use.had_match) for use in uses}
+        alike = [use for occasion in occasions for use in self._uses_on[occasion]]
+        for column, value in categories.items():
+            seen = {use.categories.get(column) for use in uses}
+            cells = [use.categories.get(column) for use in alike]
+            if column not in stated and value not in seen and value in cells:
+                # The chance that it would be dealt only those turns, of all the like ones.
+                among_seen = sum(cell in seen for cell in cells)
+                if comb(among_seen, len(uses)) / comb(len(cells), len(uses)) < _BY_SOME_CHANCE:
+                    return True
+        return False
 
     def _is_invention(self, key: str, situation: Situation) -> bool:
         is_value = key in situation.lexicon.kinds and self._stray_counts[key] < _FEWEST_FOR_A_PLAIN_WORD
@@ -108,6 +127,13 @@ class Evidence:
         uses = defaultdict(list)
         for use in self.uses:
             uses[use.sketch].append(use)
+        return uses
+
+    @cached_property
+    def _uses_on(self) -> dict[tuple[int, bool], list[Use]]:
+        uses = defaultdict(list)
+        for use in self.uses:
+            uses[use.request, use.had_match].append(use)
         return uses
 
     @cached_property

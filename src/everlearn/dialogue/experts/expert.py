@@ -201,6 +201,7 @@ def _use(turn: _Taught, guess: int | None) -> Use:
         request=code_of(value_key(_request(situation))),
         had_match=bool(situation.matches),
         traits=situation.traits(row),
+        categories=situation.categories(row),
         heeded={} if row is None or turn.row is None else situation.heeded(row),
         echoes=sorted(situation.stems_asked.intersection(turn.sketch.stems()[1:])),
         hints=sorted(stems & situation.stems_in(row)),

@@ -204,7 +204,7 @@ def _categories_in(dialogues: Sequence[Dialogue]) -> set[str]:
     for row in {tuple(row.items()) for index in _indexes(dialogues) for row in index.rows}:
         for column, cell in row:
             cells[column][value_key(cell)] += 1
-    few = (counts for counts in cells.values() if len(counts) <= min(_MOST_CATEGORIES, counts.total() / 4))
+    few = (counts for counts in cells.values() if len(counts) <= min(_MOST_CATEGORIES, counts.total() / 2))
     return {key for counts in few for key in counts if not has_digit(key) and key not in FLAGS}
 
 

@@ -1,6 +1,7 @@
 """Choosing what to say: the sketch that best fits the forecast, among those that would be true."""
 
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -23,13 +24,17 @@ class Repertoire(Evidence):
         latitude = variety(len(self.sketches))
         likeness_in_length = np.minimum(sizes / expected.size, expected.size / sizes) ** (latitude / 2)
         wording = expected.overlaps.clip(1e-6) * likeness_in_length
+        row = filler.rows[0] if filler.rows else None
+        categories = filler.situation.categories(row)
+        for number in takewhile(lambda n: self.gives_way(n, categories), np.argsort(-wording).tolist()):
+            wording[number] *= 1e-3
         wording /= wording.max()
         right = self._stated @ filler.chances_of_being_right(self._sources, expected.sources)
         facts = 2 * right / (self._stated.sum(1) + _RECALL_WEIGHT * expected.sources.sum() + 1e-6)
         # Facts choose between replies that fit. They must not make "You're welcome" lose to an address.
         scores = wording + latitude * _WEIGHT_OF_FACTS * facts * (wording >= _AS_GOOD)
 
-        best, best_score, row = None, 0.0, filler.rows[0] if filler.rows else None
+        best, best_score = None, 0.0
         usual = np.median(wording) if len(wording) >= _FEWEST_FOR_A_USUAL_FIT else 0.0
         fitting = np.flatnonzero(wording >= usual + _NEAR_ENOUGH * (1 - usual))
         for number in fitting[np.argsort(-scores[fitting], kind="stable")].tolist():

@@ -114,3 +114,9 @@ class Situation:
             else:
                 traits.append((column, "empty" if not cell else "zero" if cell == "0" else "filled"))
         return traits
+
+    def categories(self, row: int | None) -> dict[str, str]:
+        """Cells that may decide what is said, as a status decides whether an order can be cancelled."""
+        cells = () if row is None else self.index.rows[row].items()
+        keys = {column: value_key(cell) for column, cell in cells}
+        return {column: key for column, key in keys.items() if key in self.lexicon.categories or key in FLAGS}
