@@ -31,7 +31,8 @@ class Buffered(Glmp):
         samples = super().learn_skill(skill, dialogues, validation, material)
         kept = self._buffer.setdefault(skill, [])
         known = {_identity(sample) for sample in kept}
-        chosen = (samples[number] for number in torch.randperm(len(samples))[: self.settings.buffer].tolist())
+        count = self.settings.turns_to_keep(len(samples))
+        chosen = (samples[number] for number in torch.randperm(len(samples))[:count].tolist())
         kept += [sample for sample in chosen if _identity(sample) not in known]
         return samples
 

@@ -10,6 +10,9 @@ from everlearn.training.hardware import Precision
 Share = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 
+_FEWEST_KEPT = 200
+_SHARE_KEPT = 0.2
+
 
 class GlmpSettings(DialogueSettings):
     fixed = frozenset({"width", "hops"})
@@ -33,7 +36,10 @@ class GlmpSettings(DialogueSettings):
 class BufferSettings(GlmpSettings):
     lasting = GlmpSettings.lasting | {"buffer"}
 
-    buffer: NonNegativeInt = 200
+    buffer: NonNegativeInt | None = None
     """Turns kept from each lesson to a skill."""
     buffer_share: Share = 0.25
     """Of each batch."""
+
+    def turns_to_keep(self, taught: int) -> int:
+        return max(_FEWEST_KEPT, round(_SHARE_KEPT * taught)) if self.buffer is None else self.buffer
