@@ -26,6 +26,15 @@ class Edit:
     def applied_to(self, name: str) -> str | None:
         return self.new if name == self.old else name
 
+    def applied_to_example(self, example: Example) -> Example | None:
+        """For an edit of an intent or a slot. An example goes with its intent."""
+        if self.kind == "intent":
+            if example.intent != self.old:
+                return example
+            return replace(example, intent=self.new) if self.new else None
+        slots = [replace(s, name=name) for s in example.slots or () if (name := self.applied_to(s.name))]
+        return replace(example, slots=slots) if example.slots else example
+
 
 class SlotUse(NamedTuple):
     """A slot in one role and group. A method learns each use as a slot of its own, under its `label`."""

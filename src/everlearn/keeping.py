@@ -28,20 +28,11 @@ def edited(kept: Kept, objects: Objects, edit: Edit, roles: Sequence[Role]) -> K
             batches.append(batch)
         elif edit.kind == "skill":
             batches += [replace(batch, skill=edit.new)] if edit.new else []
-        elif rows := [row for example in _get(objects, batch) if (row := _edited(example, edit))]:
+        elif rows := [row for example in _get(objects, batch) if (row := edit.applied_to_example(example))]:
             batches.append(replace(batch, file=_put(objects, rows)))
     is_whole_skill = edit.kind == "skill" and (edit.new is not None or "dialogue" in roles)
     incomplete = filter(None, map(edit.applied_to, kept.incomplete)) if is_whole_skill else kept.incomplete
     return Kept(tuple(batches), tuple(incomplete))
-
-
-def _edited(example: Example, edit: Edit) -> Example | None:
-    if edit.kind == "intent":
-        if example.intent != edit.old:
-            return example
-        return replace(example, intent=edit.new) if edit.new else None
-    slots = [replace(s, name=name) for s in example.slots or () if (name := edit.applied_to(s.name))]
-    return replace(example, slots=slots) if example.slots else example
 
 
 def standing_rows(kept: Kept, objects: Objects, role: Role) -> dict[str, list[Any]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
-from everlearn.errors import import_extra, unknown
+from everlearn.errors import import_extra
 from everlearn.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -31,6 +31,16 @@ METHODS: dict[str, tuple[Role, str]] = {
     "feature-replay": ("understanding", "feature_replay.method:FeatureReplay"),
     "pcll": ("understanding", "pcll.method:Pcll"),
     "finetune": ("understanding", "baselines.finetune:Finetune"),
+    "ewc": ("understanding", "baselines.ewc:Ewc"),
+    "mas": ("understanding", "baselines.mas:Mas"),
+    "lamol-g": ("understanding", "baselines.lamol_g:LamolG"),
+    "lamol-t": ("understanding", "baselines.lamol_t:LamolT"),
+    "l2kd": ("understanding", "baselines.l2kd:L2kd"),
+    "er": ("understanding", "baselines.er:Er"),
+    "hat": ("understanding", "baselines.hat:Hat"),
+    "ctr": ("understanding", "baselines.ctr:Ctr"),
+    "adapter": ("understanding", "baselines.adapter:Adapter"),
+    "multi": ("understanding", "baselines.multi:Multi"),
     "experts": ("dialogue", "experts.method:Experts"),
     "tcdr": ("dialogue", "tcdr:Tcdr"),
     "glmp": ("dialogue", "glmp.method:Glmp"),
@@ -42,6 +52,10 @@ METHODS: dict[str, tuple[Role, str]] = {
     "joint": ("dialogue", "baselines.joint:Joint"),
 }
 DEFAULT_METHODS: dict[Role, str] = {"understanding": "feature-replay", "dialogue": "experts"}
+_LIGHTER_MODELS = {
+    "openai-community/gpt2": "distilbert/distilgpt2",
+    "google-bert/bert-base-uncased": "distilbert/distilbert-base-uncased",
+}
 
 
 @dataclass(frozen=True)
@@ -59,9 +73,12 @@ class Material(Generic[Row]):
 class Method(ABC, Generic[Row]):
     """Learns in memory. The bot stores what `state` returns and later hands it to `restore`."""
 
+    role: ClassVar[Role]
     settings_type: ClassVar[type[Settings]]
     default_model: ClassVar[str | None]
     """The pretrained model to build on, or None for a method that starts from nothing."""
+    starts_afresh: ClassVar[bool] = False
+    """Whether each lesson learns everything again from nothing, so that a stream is best taught at once."""
 
     @abstractmethod
     def __init__(self, model: Pretrained | None, settings: Any) -> None:
@@ -85,18 +102,20 @@ class Method(ABC, Generic[Row]):
 
 
 def role_of(name: str) -> Role:
-    if name not in METHODS:
-        raise unknown("method", name, METHODS)
-    return METHODS[name][0]
+    return METHODS[name][0] if name in METHODS else method_type(name).role
 
 
 def method_type(name: str) -> type[Method[Any]]:
-    package = role_of(name)
-    module, _, class_name = METHODS[name][1].partition(":")
-    return getattr(import_extra(f"everlearn.{package}.{module}", "papers"), class_name)
+    if name not in METHODS:
+        from everlearn.own_methods import own_method
+
+        return own_method(name)
+    role, path = METHODS[name]
+    module, _, class_name = path.partition(":")
+    return getattr(import_extra(f"everlearn.{role}.{module}", "papers"), class_name)
 
 
 def small_model(method: str) -> str | None:
     """A method's default model, or a lighter one of its family where that is slow on a laptop."""
     default = method_type(method).default_model
-    return "distilbert/distilgpt2" if default == "openai-community/gpt2" else default
+    return default and _LIGHTER_MODELS.get(default, default)

@@ -33,10 +33,10 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             raise UsageError(f"Setting {first['loc'][0]}={first['input']}: {first['msg']}.") from None
-        for key in sorted(cls.fixed & remembered.keys()):
-            if getattr(settings, key) != remembered[key]:
+        for key in sorted(cls.fixed if remembered else ()):
+            if getattr(settings, key) != (first := remembered.get(key, cls.model_fields[key].default)):
                 raise UsageError(
-                    f"This bot's first lesson fixed {key}={remembered[key]}. Start a new bot to change it."
+                    f"This bot's first lesson fixed {key}={first}. Start a new bot to change it."
                 )
         return settings
 

@@ -15,6 +15,7 @@ from everlearn.formats import Gathered
 from everlearn.knowledge import Knowledge
 from everlearn.lesson import Lesson
 from everlearn.method import DEFAULT_METHODS, Material, Role, role_of
+from everlearn.own_methods import method_named
 from everlearn.progress import Progress
 from everlearn.spelling import Spellings
 from everlearn.store.version import Kept
@@ -44,6 +45,7 @@ class Teacher:
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
+        self.method = self.method and method_named(self.method)
 
     def teach(self, knowledge: Knowledge, rows: Gathered, skill: str | None, *, replacing: bool) -> Lesson:
         role: Role = "dialogue" if rows.dialogues else "understanding"

@@ -44,7 +44,8 @@ def learn(
         str | None,
         Option(
             metavar="M",
-            help=f"One of {', '.join(METHODS)}. By default {' or '.join(DEFAULT_METHODS.values())}.",
+            help=f"One of {', '.join(METHODS)}, or your own FILE.py. "
+            f"By default {' or '.join(DEFAULT_METHODS.values())}.",
         ),
     ] = None,
     model: Model = None,

@@ -12,6 +12,8 @@ Kept = TypeVar("Kept")
 
 
 class Responder(Method[Dialogue]):
+    role = "dialogue"
+
     @abstractmethod
     def reply(self, dialogues: Sequence[Dialogue], skill: str | None) -> list[Reply]:
         """Answer each dialogue's last turn. With no skill given, work it out."""

@@ -1,15 +1,17 @@
 """Adam with warm-up and linear decay, over steps that a method defines."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import TypeAlias, TypeVar
 
 import torch
 
 from everlearn.errors import UsageError
-from everlearn.progress import Progress
+from everlearn.progress import TRAINING, Progress
+from everlearn.training.checkpoints import Checkpoints
 from everlearn.training.hardware import Hardware
+from everlearn.training.team import team
 
 Item = TypeVar("Item")
 Step: TypeAlias = Iterable[Callable[[], torch.Tensor]]
@@ -27,21 +29,32 @@ def train(
     learning_rate: float,
     hardware: Hardware,
     progress: Progress,
+    activity: str = TRAINING,
 ) -> None:
+    """Give another `activity` for weights that are not the ones that answer."""
     optimizer = torch.optim.Adam(parameters, lr=learning_rate, betas=(0.9, 0.98), eps=1e-8, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(_rate_factor, count=count))
-    progress.start("Training", count)
-    for step in islice(steps, count):
-        for part in step:
+    for parameter in parameters:
+        parameter.grad = torch.zeros_like(parameter)
+    members, seed_afterwards = team(), _drawn_seed()
+    checkpoints = Checkpoints(progress.keeping(), optimizer)
+    done = checkpoints.restore()
+    progress.start(activity, count)
+    progress.skip(done)
+    for number, step in islice(enumerate(steps), done, count):
+        for part in islice(step, members.rank, None, members.size):
             with hardware.mixed_precision():
                 loss = part()
             loss.backward()
+        members.add_up_gradients(parameters)
+        optimizer.param_groups[0]["lr"] = learning_rate * _rate_factor(number, count)
         descend(optimizer, _MAX_GRADIENT_NORM)
-        schedule.step()
         optimizer.zero_grad(set_to_none=False)  # Clearing the memory is quicker than faulting it in again.
         progress.advance()
-        progress.stepped()
+        if activity == TRAINING:
+            progress.stepped()
+        checkpoints.save_if_due(number + 1)
     optimizer.zero_grad()
+    torch.manual_seed(seed_afterwards)  # The members of a team drew differently, and must agree again.
 
 
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> None:
@@ -62,11 +75,23 @@ def _rate_factor(step: int, count: int) -> float:
     return min((step + 1) / warmup, (count - step) / (count - warmup + 1))
 
 
+def _drawn_seed() -> int:
+    return int(torch.randint(2**62, ()))
+
+
 def shuffled_batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
-    """Endless epochs over the items, each in a new order."""
-    while items:
-        for indices in torch.randperm(len(items)).split(size):
-            yield [items[index] for index in indices.tolist()]
+    """Endless epochs over the items, each in a new order. With no items, every batch is empty."""
+    # Its own generator lets a resumed training pass over batches without computing their losses.
+    generator = torch.Generator().manual_seed(_drawn_seed())
+    orders = (torch.randperm(len(items), generator=generator) for _ in repeat(None))
+    return ([items[index] for index in batch.tolist()] for order in orders for batch in order.split(size))
+
+
+def passes(batch: Sequence[Item], cost: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
+    """A batch in order, as at least one part for each member of the team where it can be."""
+    share = math.ceil(len(batch) / team().size)
+    for start in range(0, len(batch), share):
+        yield from within_budget(batch[start : start + share], cost, budget)
 
 
 def within_budget(items: Iterable[Item], cost: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from everlearn.examples import Example, Guess, Parse
-from everlearn.method import Method
+from everlearn.method import Material, Method
 
 RANKING_LENGTH = 10
+REFUSAL = ""
+"""Stands among a skill's intents for "out of scope". No real intent is blank."""
 
 
 class Understander(Method[Example]):
+    role = "understanding"
+
     @abstractmethod
     def parse(self, texts: Sequence[str], skill: str | None) -> list[Parse]:
         """Answer with taught names and spans of the text only. No text is blank."""
@@ -40,6 +44,10 @@ class FreeDecoder(Protocol):
     def decode_freely(self, texts: Sequence[str], skill: str) -> list[Answer]: ...
 
 
+def has_slots(material: Material[Example]) -> bool:
+    return any(row.slots for rows in material.skills.values() for row in rows)
+
+
 def cut_warning(count: int, max_tokens: int) -> str:
     return f"{count} text(s) were cut: only the first {max_tokens} tokens are read."
 
@@ -53,3 +61,14 @@ def pooled_ranking(guesses: Iterable[Guess]) -> tuple[Guess, ...]:
         skills.setdefault(guess.intent, guess.skill)
     best = totals.most_common(RANKING_LENGTH)
     return tuple(Guess(intent, skills[intent], round(min(total, 1.0), 4)) for intent, total in best)
+
+
+def parse_from(text: str, guesses: Iterable[Guess], slots_only: str | None) -> Parse:
+    """With no slots yet. `slots_only` is the likeliest skill, if that has no intents."""
+    pooled = pooled_ranking(guesses)
+    ranking = tuple(guess for guess in pooled if guess.intent != REFUSAL)
+    if slots_only is not None:
+        return Parse(text, slots_only, ranking=ranking)
+    if pooled[0].intent == REFUSAL:
+        return Parse(text, ranking=ranking)
+    return Parse(text, ranking[0].skill, ranking[0].intent, ranking[0].confidence, ranking)

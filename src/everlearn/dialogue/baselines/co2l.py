@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from everlearn.dialogue.glmp.buffer import Buffered
-from everlearn.dialogue.glmp.method import as_arrays
 from everlearn.dialogue.glmp.network import glmp_loss, read
 from everlearn.dialogue.glmp.settings import BufferSettings
 from everlearn.dialogue.glmp.task import Drawn, Task
 from everlearn.dialogue.glmp.weights import Weights, copied
 from everlearn.method import State
 from everlearn.pretrained import Pretrained
+from everlearn.training.networks import as_arrays
 
 _HEAD_WIDTH = 128
 _CONTRAST_TEMPERATURE = 0.5

@@ -11,12 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from everlearn.dialogue.glmp.method import Glmp, as_arrays
+from everlearn.dialogue.glmp.method import Glmp
 from everlearn.dialogue.glmp.network import glmp_loss
 from everlearn.dialogue.glmp.task import Drawn, Objective, Task
 from everlearn.dialogue.glmp.weights import WORDS, Weights, laid_over, table_names
 from everlearn.method import State
 from everlearn.pretrained import Pretrained
+from everlearn.training.networks import as_arrays
 
 _WEIGHT_DECAY = 5e-5
 _FIRST_SCORE, _THRESHOLD, _SCORE_RATE = 0.01, 0.005, 5e-5

@@ -8,13 +8,14 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional
 
-from everlearn.dialogue.glmp.method import Glmp, as_arrays
+from everlearn.dialogue.glmp.method import Glmp
 from everlearn.dialogue.glmp.network import glmp_loss
 from everlearn.dialogue.glmp.settings import GlmpSettings
 from everlearn.dialogue.glmp.task import Drawn, Task
 from everlearn.dialogue.glmp.weights import Weights, clear_padding, initial_variance, table_names
 from everlearn.method import State
 from everlearn.pretrained import Pretrained
+from everlearn.training.networks import as_arrays
 
 _FIRST_TASK_PULL = 0.01
 _DEVIATION_WEIGHT = 0.03

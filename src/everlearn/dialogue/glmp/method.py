@@ -23,6 +23,7 @@ from everlearn.dialogues import Dialogue, Reply
 from everlearn.method import Material, State
 from everlearn.pretrained import Pretrained
 from everlearn.training.hardware import Hardware, seeded
+from everlearn.training.networks import as_arrays
 
 _HELD_OUT_SHARE = 0.1
 _FEWEST_TO_HOLD_OUT = 100
@@ -136,10 +137,6 @@ class Glmp(Responder):
 
     def on_device(self, arrays: Mapping[str, Any]) -> Weights:
         return {name: torch.as_tensor(arrays[name], device=self.device).clone() for name in sorted(arrays)}
-
-
-def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
-    return {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
 
 
 def _split(

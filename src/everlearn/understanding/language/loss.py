@@ -36,7 +36,7 @@ class Vocabulary:
 
     def __init__(self, size: int, used: Sequence[Tokens], negatives: int) -> None:
         is_used = np.zeros(size, bool)
-        is_used[np.concatenate(used)] = True
+        is_used[np.concatenate(used).clip(min=0)] = True
         self._used, self._others = (torch.as_tensor(np.flatnonzero(m)) for m in (is_used, ~is_used))
         self._negatives = negatives if negatives < len(self._others) else 0
 
@@ -77,9 +77,13 @@ def mean_over(span: tuple[int, int], length: int) -> np.ndarray:
 
 def solver_weights(sentence: Sentence, settings: SolverSettings) -> np.ndarray:
     """The weight of each token in L_LM: the whole sentence, and the answer again."""
-    length = len(sentence.tokens)
-    whole, answer = mean_over((0, length), length), mean_over((sentence.answer_start, length), length)
-    return settings.sentence_weight * whole + settings.answer_weight * answer
+    is_word = np.array(sentence.tokens[1:]) >= 0
+    whole = (is_word / is_word.sum()).astype(np.float32)
+    return settings.sentence_weight * whole + settings.answer_weight * answer_weights(sentence)
+
+
+def answer_weights(sentence: Sentence) -> np.ndarray:
+    return mean_over((sentence.answer_start, len(sentence.tokens)), len(sentence.tokens))
 
 
 def token_losses(

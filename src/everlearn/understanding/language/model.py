@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from everlearn.errors import ModelError, import_extra
 from everlearn.pretrained import Pretrained
+from everlearn.training.networks import load_pretrained
 from everlearn.understanding.language.packing import pack
 
 Tokens = Sequence[int]
@@ -39,10 +40,26 @@ class States:
         return self.hidden.index_select(0, torch.as_tensor(nodes, device=self.hidden.device))
 
 
+class SoftTokens(nn.Module):
+    """Learned inputs that are no word, and that the model never writes. Their ids are -1, -2 and so on."""
+
+    vectors: nn.Parameter | None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_parameter("vectors", None)
+
+    def add(self, vectors: Tensor) -> list[int]:
+        old = [] if self.vectors is None else [self.vectors]
+        self.vectors = nn.Parameter(torch.cat([*old, vectors]).detach())
+        return [-1 - row for row in range(len(self.vectors) - len(vectors), len(self.vectors))]
+
+
 class LanguageModel(nn.Module):
     def __init__(self, causal: Any) -> None:
         super().__init__()
         self.causal = causal.eval()
+        self.soft = SoftTokens()
         _fuse_gelu(causal)
         arguments = inspect.signature(causal.base_model.forward).parameters
         self.packs = "position_ids" in arguments and self._reads_trees()
@@ -58,7 +75,15 @@ class LanguageModel(nn.Module):
         return self.head.weight.device
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self.causal.get_input_embeddings()(tokens)
+        words = self.causal.get_input_embeddings()(tokens.clamp(min=0))
+        if self.soft.vectors is None:
+            return words
+        soft = nn.functional.embedding((-1 - tokens).clamp(min=0), self.soft.vectors)
+        return soft.where(tokens[..., None] < 0, words)
+
+    def soft_copies(self, tokens: Tokens) -> list[int]:
+        """New soft tokens that start as these words."""
+        return self.soft.add(self.embed(torch.as_tensor(tokens, device=self.device)))
 
     def read(self, sequences: Sequence[Tokens], offsets: Offsets | None = None) -> States:
         return self._read(sequences, offsets, self.packs)
@@ -102,26 +127,10 @@ def load_language_model(
     model: Pretrained, *, lora_rank: int, train_embeddings: bool
 ) -> tuple[LanguageModel, Any]:
     """The model, with gradients on for the weights to learn, and its tokenizer."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    folder = model.folder()
-    try:
-        causal, loading = transformers.AutoModelForCausalLM.from_pretrained(
-            folder,
-            dtype=torch.float32,
-            # On a CPU, the fused kernel is up to four times slower on short masked rows.
-            attn_implementation=None if torch.cuda.is_available() else "eager",
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise ModelError(
-            f"{model.id} does not load as a causal language model ({str(error).splitlines()[0]}). "
-            "Try distilbert/distilgpt2."
-        ) from error
-    if loading["missing_keys"] or tokenizer.eos_token_id is None or _is_encoder(causal.config):
+    causal, tokenizer, missing = load_pretrained(
+        model, transformers.AutoModelForCausalLM, "a causal language model", "distilbert/distilgpt2"
+    )
+    if missing or tokenizer.eos_token_id is None or _is_encoder(causal.config):
         raise ModelError(f"{model.id} is not a causal language model. Try distilbert/distilgpt2.")
     if lora_rank:
         peft = import_extra("peft", "papers")

@@ -1,23 +1,26 @@
 """Valid parses from the solver, which works out the skill if there are several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
 from everlearn.examples import Example, Guess, Parse
 from everlearn.training.loop import within_budget
-from everlearn.understanding import pooled_ranking
+from everlearn.understanding import parse_from
 from everlearn.understanding.language.constraints import find_slots, intent_probabilities
 from everlearn.understanding.language.loss import Softmax, mean_over, token_losses
 from everlearn.understanding.language.model import LanguageModel
-from everlearn.understanding.language.prompts import REFUSAL, Prompter, Sentence, Task
+from everlearn.understanding.language.prompts import Prompter, Sentence, Task, with_label
 
 _TOKENS_TO_SCORE_AT_ONCE = 1024
 
 
 def parse_texts(
-    model: LanguageModel, prompter: Prompter, tasks: Sequence[Task], texts: Sequence[str]
+    model_for: Callable[[Task], LanguageModel],
+    prompter: Prompter,
+    tasks: Sequence[Task],
+    texts: Sequence[str],
 ) -> list[Parse]:
     if not tasks:
         return list(map(Parse, texts))
@@ -26,26 +29,24 @@ def parse_texts(
     for task in sorted(tasks, key=lambda task: task.kind):
         leads.setdefault(task.skill, task)
     intents = {
-        s: intent_probabilities(model, prompter, t, texts) for s, t in leads.items() if t.kind == "intent"
+        s: intent_probabilities(model_for(t), prompter, t, texts)
+        for s, t in leads.items()
+        if t.kind == "intent"
     }
 
     def best_sentences(task: Task) -> list[Sentence]:
         if task.kind == "slots":
-            found = find_slots(model, prompter, task, texts)
+            found = find_slots(model_for(task), prompter, task, texts)
             answers = [Example(text, slots=slots) for text, (slots, _) in zip(texts, found, strict=True)]
         else:
             labels = np.array(list(task.labels), object)[intents[task.skill].argmax(1)]
-            answers = [
-                Example(t, label or None, out_of_scope=not label)
-                for t, label in zip(texts, labels, strict=True)
-            ]
+            answers = list(map(with_label, texts, labels))
         return [prompter.sentence(task, answer) for answer in answers]
 
     shares = np.ones((1, len(texts)))
     if len(leads) > 1:
-        shares = (
-            torch.tensor([_fits(model, best_sentences(task)) for task in leads.values()]).softmax(0).numpy()
-        )
+        fits = [_fits(model_for(task), best_sentences(task)) for task in leads.values()]
+        shares = torch.tensor(fits).softmax(0).numpy()
     parses = []
     for row, text in enumerate(texts):
         guesses = [
@@ -54,25 +55,16 @@ def parse_texts(
             if skill in intents
             for label, probability in zip(task.labels, intents[skill][row], strict=True)
         ]
-        parses.append(_parse_from(text, list(leads.values())[shares[:, row].argmax()], guesses))
+        likeliest = list(leads.values())[shares[:, row].argmax()]
+        parses.append(parse_from(text, guesses, likeliest.skill if likeliest.kind == "slots" else None))
 
     for task in (task for task in tasks if task.kind == "slots"):
         rows = [row for row, parse in enumerate(parses) if parse.slot_skill == task.skill]
         for row, (slots, _) in zip(
-            rows, find_slots(model, prompter, task, [texts[r] for r in rows]), strict=True
+            rows, find_slots(model_for(task), prompter, task, [texts[r] for r in rows]), strict=True
         ):
             parses[row] = parses[row].with_slots(slots)
     return parses
-
-
-def _parse_from(text: str, likeliest: Task, guesses: list[Guess]) -> Parse:
-    pooled = pooled_ranking(guesses)
-    ranking = tuple(guess for guess in pooled if guess.intent != REFUSAL)
-    if likeliest.kind == "slots":
-        return Parse(text, likeliest.skill, ranking=ranking)
-    if pooled[0].intent == REFUSAL:
-        return Parse(text, ranking=ranking)
-    return Parse(text, ranking[0].skill, ranking[0].intent, ranking[0].confidence, ranking)
 
 
 def _fits(model: LanguageModel, sentences: Sequence[Sentence]) -> list[float]:

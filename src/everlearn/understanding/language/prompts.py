@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from everlearn.examples import Example
+from everlearn.examples import Example, Slot
+from everlearn.understanding import REFUSAL
 from everlearn.words import name_as_words
 
 Kind = Literal["intent", "slots"]
@@ -18,20 +19,26 @@ Piece = tuple[int, ...]
 
 MAX_UTTERANCE_TOKENS = 96
 _MAX_CHARACTERS_IN_TOKEN = 32
-_TEMPLATES: dict[Kind, tuple[str, str]] = {
-    "intent": ('For an utterance from the {} task, "', " has the following intent"),
-    "slots": (
-        'In the {} task, if there are any slots and values, what are they in this sentence: "',
-        "? Answer:",
+_INTENT_TEMPLATES = (
+    ('For an utterance from the {} task, "', " has the following intent"),
+    ('In the {} task, what intent best describes: "', "? Answer:"),
+    ('Task {} utterance "', " intent"),
+    ('In the task {}, this utterance "', " has the intent of"),
+    (
+        "If we consider the intent detection task, for a sample in the {} task, "
+        "what's the intent of the utterance \"",
+        "? The intent is:",
     ),
-}
+)
+_SLOT_TEMPLATE = (
+    'In the {} task, if there are any slots and values, what are they in this sentence: "',
+    "? Answer:",
+)
 _NO_SLOT = " No slot in this sentence."
 _PAIR = re.compile(r"((?:\\.|[^\\:;])+):((?:\\.|[^\\;])+)", re.DOTALL)
-REFUSAL = ""
-"""Stands among a task's intents for "out of scope". No real intent is blank."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
     """One question about a skill. A skill with intents and slots is two tasks."""
 
@@ -41,6 +48,13 @@ class Task:
     """The skill's name in the prompt, which a renamed skill keeps."""
     labels: dict[str, str] = field(default_factory=dict)
     """Each intent or slot name, and the words that the model says for it."""
+    soft: dict[str, list[int]] = field(default_factory=dict)
+    """Its soft tokens, by their place: "prefix" and "postfix" stand in for words, and "start" is LAMOL's."""
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The other way round from `labels`."""
+        return {words: name for name, words in self.labels.items()}
 
     def add_labels(self, names: Iterable[str]) -> None:
         for name in names:
@@ -74,7 +88,8 @@ class Sentence:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, context: int) -> None:
+    def __init__(self, tokenizer: Any, context: int, template: int) -> None:
+        self._templates = {"intent": _INTENT_TEMPLATES[template - 1], "slots": _SLOT_TEMPLATE}
         self._tokenizer = tokenizer.backend_tokenizer
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -98,20 +113,43 @@ class Prompter:
         return head if len(offsets) <= MAX_UTTERANCE_TOKENS else head[: offsets[MAX_UTTERANCE_TOKENS][0]]
 
     def prefix(self, task: Task) -> Piece:
-        return self._start + self.piece(_TEMPLATES[task.kind][0].format(task.title))
+        words = self.piece(self._templates[task.kind][0].format(task.title))
+        return self._start + tuple(task.soft.get("prefix", words))
+
+    def postfix(self, task: Task) -> Piece:
+        return tuple(task.soft.get("postfix", self.piece(self._templates[task.kind][1])))
 
     def question(self, task: Task, text: str) -> Sentence:
         prefix = self.prefix(task)
         # The space makes the first word the same token as it is in an answer. The user's own
         # quotes become single, so that a double quote always ends the utterance.
         utterance = self.piece(" " + _tidy(self.readable_part(text))) + self.quote
-        tokens = prefix + utterance + self.piece(_TEMPLATES[task.kind][1])
+        tokens = prefix + utterance + self.postfix(task)
         return Sentence(tokens, len(prefix), len(prefix) + len(utterance), len(tokens))
 
     def sentence(self, task: Task, example: Example) -> Sentence:
         question = self.question(task, example.text)
         tokens = (question.tokens + self._answer(task, example))[: self.context]
         return Sentence(tokens, question.prefix_end, question.utterance_end, question.answer_start)
+
+    def example_in(self, task: Task, tokens: Piece) -> Example | None:
+        """The example that a freely written sentence spells, if it is a valid one of the task."""
+        prefix, middle = self.prefix(task), self.quote + self.postfix(task)
+        if tokens[: len(prefix)] != prefix or tokens[-1] != self.end:
+            return None
+        ends = (end for end in range(len(prefix), len(tokens)) if tokens[end : end + len(middle)] == middle)
+        if (end := next(ends, None)) is None or not (text := self.text_of(tokens[len(prefix) : end])):
+            return None
+        answer, names = self.text_of(tokens[end + len(middle) :]), task.names
+        if task.kind == "intent":
+            return with_label(text, names[answer]) if answer in names else None
+        slots: list[Slot] = []
+        for words, value in read_pairs(answer):
+            start = text.find(value, slots[-1].end if slots else 0)
+            if words not in names or not value or start < 0:
+                return None
+            slots.append(Slot(names[words], start, start + len(value)))
+        return Example(text, slots=slots) if slots or answer == _NO_SLOT.strip() else None
 
     def _answer(self, task: Task, example: Example) -> Piece:
         if task.kind == "intent":
@@ -136,6 +174,10 @@ class Prompter:
     def slot_value(self, value: str, *, last: bool) -> Piece:
         ending = (*self.piece("."), self.end) if last else self.piece(";")
         return self.piece(" " + re.sub(r"([\\;])", r"\\\1", _tidy(value))) + ending
+
+
+def with_label(text: str, label: str) -> Example:
+    return Example(text, label or None, out_of_scope=label == REFUSAL)
 
 
 def _tidy(text: str) -> str:

@@ -1,53 +1,67 @@
-"""The settings of every method that is built on the solver."""
+"""The settings of every method that is built on the solver, and of those that write their own examples."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from everlearn.settings import Settings
-from everlearn.training.hardware import Precision
+from everlearn.training.settings import TrainingSettings
 
-_MIN_STEPS = 100
-_MAX_EPOCHS = 40
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_PAPER_GAMMA = 0.2
+_MIN_PSEUDO_IN_ALL = 900
+_MIN_PSEUDO_FOR_A_TASK = 200
+_MIN_PSEUDO_FOR_A_LABEL = 12
 
 
-class SolverSettings(Settings):
-    fixed = frozenset({"lora_rank", "train_embeddings"})
-    lasting = frozenset({"preset"})
+class SolverSettings(TrainingSettings):
+    fixed = frozenset({"lora_rank", "train_embeddings", "template"})
     paper: ClassVar[Mapping[str, Any]] = {
-        "batch_size": 64,
+        **TrainingSettings.paper,
         "learning_rate": 5e-5,
         "answer_weight": 0.5,
-        "dropout": True,
         "negatives": 0,
         "train_embeddings": True,
     }
 
-    preset: Literal["fast", "paper"] = "fast"
-    batch_size: PositiveInt = 16
-    precision: Precision = "auto"
-    dropout: bool = False
     negatives: NonNegativeInt = 1024
     train_embeddings: bool = False
     lora_rank: NonNegativeInt = 0
+    template: Annotated[int, Field(ge=1, le=5)] = 1
     sentence_weight: NonNegativeFloat = 0.25
     answer_weight: NonNegativeFloat = 2.0
-
-    @classmethod
-    def resolve(cls, given: Mapping[str, Any], remembered: Mapping[str, Any]) -> Self:
-        if {**remembered, **given}.get("preset") == "paper":
-            given = {key: value for key, value in cls.paper.items() if key not in remembered} | dict(given)
-        return super().resolve(given, remembered)
 
     @property
     def peak_learning_rate(self) -> float:
         return self.learning_rate or (1e-3 if self.lora_rank else 3e-4)
 
-    def epochs_for(self, steps_per_epoch: int, has_slots: bool) -> int:
-        if self.epochs:
-            return self.epochs
-        if self.preset == "paper":
-            return 10 if has_slots else 5
-        return min(_MAX_EPOCHS, max(6 if has_slots else 4, math.ceil(_MIN_STEPS / steps_per_epoch)))
+    def replay_size(self, real: int, replayed: int) -> int:
+        """The replayed rows in a step. An epoch goes once through them, as in the paper."""
+        return max(1, round(replayed / real * self.batch_size))
+
+
+class WriterSettings(SolverSettings):
+    paper: ClassVar[Mapping[str, Any]] = {**SolverSettings.paper, "gamma": _PAPER_GAMMA, "temperature": 1.0}
+
+    gamma: NonNegativeFloat | None = None
+    replay: PositiveFloat | None = None
+    top_k: PositiveInt = 20
+    temperature: PositiveFloat = 0.8
+
+    def pseudo_counts(self, real: int, labels_by_task: list[int]) -> list[int]:
+        """How many pseudo examples to write for each old task."""
+        total = math.ceil((_PAPER_GAMMA if self.gamma is None else self.gamma) * real)
+        tasks = len(labels_by_task)
+        even = [total // tasks + (index < total % tasks) for index in range(tasks)]
+        if self.gamma is not None or not tasks:
+            return even
+        floor = max(_MIN_PSEUDO_FOR_A_TASK, _MIN_PSEUDO_IN_ALL // tasks)
+        by_labels = [_MIN_PSEUDO_FOR_A_LABEL * labels for labels in labels_by_task]
+        return [max(floor, *counts) for counts in zip(even, by_labels, strict=True)]
+
+    def replay_size(self, real: int, replayed: int) -> int:
+        if self.replay:
+            return max(1, round(self.replay * self.batch_size))
+        return super().replay_size(real, min(real, replayed) if self.gamma is None else replayed)

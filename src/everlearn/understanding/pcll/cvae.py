@@ -39,7 +39,12 @@ class Cvae(nn.Module):
         super().__init__()
         width = solver.head.in_features
         self.solver = solver
+        self.has_latent = settings.latent_size > 0
+        if not self.has_latent:
+            return
         self.encoder = None if settings.shared_encoder else light_copy(solver)
+        if self.encoder is not None:
+            self.encoder.soft = solver.soft
         self.query = nn.Parameter(torch.zeros(width))
         self.prior, self.recognition = (
             nn.Sequential(

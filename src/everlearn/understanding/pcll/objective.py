@@ -34,7 +34,7 @@ class Objective:
 
     def __call__(self, real: Sequence[Sentence], pseudo: Sequence[Sentence], beta: float) -> Tensor:
         """The sum of the sentences' losses. Real and pseudo sentences go through the model together."""
-        student, settings = self.student.train(self.settings.dropout), self.settings
+        student, settings = self.student, self.settings
         teacher = self.teacher if pseudo and settings.alpha else None
         sentences = [*real, *pseudo]
         softmax, *teacher_softmax = self.vocabulary.draw(
@@ -55,7 +55,12 @@ class Objective:
         inputs = [tokens[:-1] for tokens in whole]
         states = student.solver.read(inputs)
         weights = [solver_weights(sentence, settings) for sentence in sentences]
+        if not student.has_latent:  # The reconstruction from the prefix alone is in the same states.
+            for sentence, own in zip(sentences, weights, strict=True):
+                own += mean_over((sentence.prefix_end, sentence.utterance_end), len(sentence.tokens))
         solving = weighted_loss(states, softmax, whole, weights, teaching(inputs))
+        if not student.has_latent:
+            return solving
 
         posterior, prior = student.encode(sentences, states)
         latents = posterior.draw()

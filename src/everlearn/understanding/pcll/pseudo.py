@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from everlearn.examples import Example
+from everlearn.understanding import REFUSAL
 from everlearn.understanding.language.constraints import find_slots, intent_probabilities
 from everlearn.understanding.language.decoding import continue_prompts, top_k
-from everlearn.understanding.language.prompts import MAX_UTTERANCE_TOKENS, REFUSAL, Prompter, Task
+from everlearn.understanding.language.prompts import MAX_UTTERANCE_TOKENS, Prompter, Task, with_label
 from everlearn.understanding.pcll.cvae import Cvae
 from everlearn.understanding.pcll.settings import PcllSettings
 from everlearn.words import likeness
@@ -46,6 +47,9 @@ class PseudoWriter:
     def _utterances(self, task: Task, count: int) -> list[str]:
         prefix, solver = self.prompter.prefix(task), self.network.solver
         stop = self.prompter.quote[-1]
+        offsets = None
+        if self.network.has_latent:
+            offsets = self.network.offsets(self.network.draw_from_prior(prefix, count), [len(prefix)] * count)
         written = continue_prompts(
             solver,
             [prefix] * count,
@@ -53,7 +57,7 @@ class PseudoWriter:
             stop=stop,
             max_new=MAX_UTTERANCE_TOKENS,
             max_total=self.prompter.context,
-            offsets=self.network.offsets(self.network.draw_from_prior(prefix, count), [len(prefix)] * count),
+            offsets=offsets,
         )
         texts = (self.prompter.text_of(tokens[:-1]) for tokens in written if tokens[-1] == stop)
         return [text for text in texts if text and '"' not in text]
@@ -70,8 +74,7 @@ class PseudoWriter:
         labels = list(task.labels)
         labelled = []
         for text, shares in zip(texts, intent_probabilities(solver, self.prompter, task, texts), strict=True):
-            best = labels[shares.argmax()]
-            labelled.append((Example(text, best or None, out_of_scope=best == REFUSAL), float(shares.max())))
+            labelled.append((with_label(text, labels[shares.argmax()]), float(shares.max())))
         return labelled
 
 

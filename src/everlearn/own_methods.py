@@ -1,0 +1,56 @@
+"""Methods that users write, one to a file. A file runs only if its user names it, and never for a bot."""
+
+import importlib.util
+import inspect
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from everlearn.errors import UsageError, unknown
+from everlearn.method import METHODS, Method
+
+_TRUSTED_FILES = "EVERLEARN_METHODS"
+
+_loaded: dict[str, tuple[Path, type[Method[Any]]]] = {}
+
+
+def is_file_name(method: str) -> bool:
+    return method.endswith(".py")
+
+
+def method_named(given: str) -> str:
+    """The name of a method that a user gave by name, or as a file. A file's method is named by its stem."""
+    return _load(Path(given)) if is_file_name(given) else given
+
+
+def own_method(name: str) -> type[Method[Any]]:
+    for file in map(Path, filter(None, os.environ.get(_TRUSTED_FILES, "").split(os.pathsep))):
+        if file.stem == name and name not in _loaded:
+            _load(file)
+    if name not in _loaded:
+        choices = unknown("method", name, [*METHODS, *_loaded])
+        raise UsageError(f"{choices} For one of your own, put its file's path in {_TRUSTED_FILES}.")
+    return _loaded[name][1]
+
+
+def _load(given: Path) -> str:
+    file, name = given.expanduser().resolve(), given.stem
+    if name in _loaded and _loaded[name][0] == file:
+        return name
+    if name in METHODS:
+        raise UsageError(f"everlearn has a method named {name!r} already. Rename {given}.")
+    if not file.is_file() or not (spec := importlib.util.spec_from_file_location(f"_own_{name}", file)):
+        raise UsageError(f"There is no Python file {given}. Check its path.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    assert spec.loader
+    spec.loader.exec_module(module)
+    classes = (kind for _, kind in inspect.getmembers(module, inspect.isclass) if issubclass(kind, Method))
+    own = [kind for kind in classes if kind.__module__ == spec.name]
+    leaves = [kind for kind in own if not any(kind in other.__mro__[1:] for other in own)]
+    if len(leaves) != 1:
+        raise UsageError(f"{given} defines {len(leaves)} methods. Give it one subclass of a method's class.")
+    if inspect.isabstract(leaves[0]):
+        raise UsageError(f"{given}: add {', '.join(sorted(leaves[0].__abstractmethods__))} to its class.")
+    _loaded[name] = file, leaves[0]
+    return name

@@ -1,0 +1,36 @@
+"""The processes that `accelerate launch` starts for one run, each with its own device."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+
+from everlearn.errors import import_extra
+
+
+@dataclass(frozen=True)
+class Team:
+    """Every member runs the whole program from one seed, and computes a share of each step's gradient."""
+
+    rank: int = 0
+    size: int = 1
+
+    def add_up_gradients(self, weights: Sequence[torch.Tensor]) -> None:
+        if self.size > 1:
+            for sent in [torch.distributed.all_reduce(weight.grad, async_op=True) for weight in weights]:
+                sent.wait()
+
+    def wait_for_all(self) -> None:
+        if self.size > 1:
+            torch.distributed.barrier()
+
+
+@cache
+def team() -> Team:
+    """A team of one, unless a launcher has said otherwise. Joining also chooses this member's GPU."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return Team()
+    state = import_extra("accelerate", "papers").PartialState(cpu=not torch.cuda.is_available())
+    return Team(state.process_index, state.num_processes)

@@ -1,0 +1,118 @@
+"""LAMOL (Sun, Ho and Lee, 2020): learn to answer, and to write whole examples after one start token."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from everlearn.examples import Example
+from everlearn.method import Material
+from everlearn.training.hardware import seeded
+from everlearn.understanding.language.decoding import continue_prompts, top_k
+from everlearn.understanding.language.loss import answer_weights, mean_over, weighted_loss
+from everlearn.understanding.language.model import LanguageModel, Tokens
+from everlearn.understanding.language.prompts import Kind, Sentence, Task
+from everlearn.understanding.language.settings import WriterSettings
+from everlearn.understanding.language.solver import Loss, Solver
+from everlearn.words import likeness
+
+_MAX_ROUNDS = 4
+_FEWEST_IN_A_ROUND = 8
+
+
+class LamolSettings(WriterSettings):
+    paper: ClassVar[Mapping[str, Any]] = {**WriterSettings.paper, "answer_weight": 1.0}
+
+    answer_weight: NonNegativeFloat = 1.0
+
+
+class LamolG(Solver):
+    """Stores what `finetune` does, and the start token's vector."""
+
+    settings_type: ClassVar[type[LamolSettings]] = LamolSettings
+
+    def add_task(self, skill: str, kind: Kind) -> Task:
+        start = self.start_token()
+        task = super().add_task(skill, kind)
+        task.soft["start"] = start
+        return task
+
+    def start_token(self) -> list[int]:
+        """For a new task."""
+        return self.tasks[0].soft["start"] if self.tasks else self.model.soft_copies([self.prompter.end])
+
+    def practise(self, material: Material[Example]) -> None:
+        pseudo = self.pseudo_sentences(material)
+        real = self.sentences(self.take_in(material))
+        self.fit(self.lamol_loss(self.model, real + pseudo), real, material, replayed=pseudo)
+
+    def sequences(self, sentences: Sequence[Sentence]) -> tuple[list[Tokens], list[np.ndarray]]:
+        """Each sentence twice, with the weights of its tokens: to answer it, and to write it."""
+        starts = {self.prompter.prefix(task): task.soft["start"] for task in self.tasks}
+        sequences: list[Tokens] = []
+        weights = []
+        for sentence in sentences:
+            written = (*starts[sentence.tokens[: sentence.prefix_end]], *sentence.tokens)
+            sequences += [sentence.tokens, written]
+            weights += [
+                self.settings.answer_weight * answer_weights(sentence),
+                self.settings.sentence_weight * mean_over((1, len(written)), len(written)),
+            ]
+        return sequences, weights
+
+    def lamol_loss(self, model: LanguageModel, everything: Sequence[Sentence]) -> Loss:
+        vocabulary = self.vocabulary(everything)
+
+        def loss(real: Sequence[Sentence], pseudo: Sequence[Sentence], step: int) -> Tensor:
+            sequences, weights = self.sequences([*real, *pseudo])
+            states = model.read([sequence[:-1] for sequence in sequences])
+            return weighted_loss(states, vocabulary.draw(model)[0], sequences, weights)
+
+        return loss
+
+    def pseudo_sentences(self, material: Material[Example]) -> list[Sentence]:
+        real = sum(map(len, material.skills.values()))
+        counts = self.settings.pseudo_counts(real, [len(task.labels) for task in self.tasks])
+        by_start: Counter[int] = Counter()
+        for task, count in zip(self.tasks, counts, strict=True):
+            by_start[task.soft["start"][0]] += count
+        # The old answer to an utterance must not be practised against its correction.
+        taught = {(skill, likeness(row.text)) for skill, rows in material.skills.items() for row in rows}
+        material.progress.start("Writing pseudo examples", sum(counts))
+        sentences = []
+        for start, count in by_start.items():
+            written = self._write(start, count, self.tasks, taught)
+            sentences += [self.prompter.sentence(task, example) for task, example in written]
+            material.progress.advance(count)
+        return sentences
+
+    def _write(
+        self, start: int, count: int, tasks: Sequence[Task], avoid: Collection[tuple[str, str]] = ()
+    ) -> list[tuple[Task, Example]]:
+        """Up to `count` examples. The model's own answer stands, and what is ill-formed is dropped."""
+        settings, prompter = self.settings, self.prompter
+        found: list[tuple[Task, Example]] = []
+        for _ in range(_MAX_ROUNDS):
+            if len(found) >= count:
+                break
+            with self.answering(fast=True):
+                written = continue_prompts(
+                    self.model,
+                    [[start]] * max(count - len(found), _FEWEST_IN_A_ROUND),
+                    top_k(self.model, settings.top_k, settings.temperature),
+                    stop=prompter.end,
+                    max_new=prompter.context,
+                    max_total=prompter.context,
+                )
+            read = ((task, prompter.example_in(task, tuple(tokens))) for tokens in written for task in tasks)
+            found += [(t, row) for t, row in read if row and (t.skill, likeness(row.text)) not in avoid]
+        return found[:count]
+
+    def sample(self, skill: str, count: int, seed: int) -> list[Example]:
+        """With one start token for all skills, few or none of what is written may be of this one."""
+        task = min((task for task in self.tasks if task.skill == skill), key=lambda task: task.kind)
+        with seeded(seed):
+            return [example for _, example in self._write(task.soft["start"][0], count, [task])]
