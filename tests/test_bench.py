@@ -9,7 +9,8 @@ import pytest
 from everlearn import DataError, Example, Slot
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA
 from everlearn.benchmarks.files import CorpusFiles, download
-from everlearn.benchmarks.runner import Run, run_benchmark
+from everlearn.benchmarks.runner import run_benchmark
+from everlearn.benchmarks.runs import Run
 from everlearn.benchmarks.streams import ORDERS, load_stream
 from everlearn.progress import Progress
 
@@ -98,9 +99,7 @@ class Watcher(Progress):
 
 @pytest.mark.parametrize("stop_at", ["3/5 MIT-RESTAURANT: Training", "3/5 MIT-RESTAURANT: Scoring"])
 def test_a_stopped_run_resumes_to_the_same_result(data_dir, tiny_gpt, tmp_path, stop_at):
-    run = Run(
-        "slots", "pcll", model=str(tiny_gpt), settings={"epochs": 25, "learning_rate": 0.01, "gamma": 2}
-    )
+    run = Run("slots", "er", model=str(tiny_gpt), settings={"epochs": 25, "learning_rate": 0.01})
     whole = run_benchmark(run, tmp_path / "whole", data_dir)
     with pytest.raises(KeyboardInterrupt):
         run_benchmark(run, tmp_path / "stopped", data_dir, Watcher(stop_at))

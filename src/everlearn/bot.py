@@ -80,7 +80,7 @@ class Bot:
 
     def learn(
         self,
-        sources: Sources,
+        sources: Sources | Gathered,
         *,
         skill: str | None = None,
         method: str | None = None,

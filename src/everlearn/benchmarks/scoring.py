@@ -11,18 +11,18 @@ from everlearn.understanding import Answer, FreeDecoder
 
 
 def score_rows(bot: Bot, rows: Sequence[Example], skill: str | None, *, free: bool) -> dict[str, float]:
-    """The paper's `score`, and for slots the span-level micro F1 and the mean over slot names."""
-    answers = _answers(bot, [row.text for row in rows], skill, free)
-    if rows[0].slots is None:
-        return {"score": accuracy([row.intent for row in rows], [answer.intent for answer in answers])}
-    expected = [[(slot.name, slot.value_in(row.text).lower()) for slot in row.slots or ()] for row in rows]
-    predicted = [[(name, value.lower()) for name, value in answer.pairs] for answer in answers]
-    tallies = tally_by_name(expected, predicted).values()
-    return {
-        "score": utterance_f1(expected, predicted),
-        "span_f1": micro(tallies).f1,
-        "macro_f1": macro_f1(tallies),
-    }
+    """The paper's `score`, for intents if there are any. Slots also get the micro F1 and that by name."""
+    answered = list(zip(rows, _answers(bot, [row.text for row in rows], skill, free), strict=True))
+    scores = {}
+    if tagged := [(row, answer) for row, answer in answered if row.slots is not None]:
+        expected = [[(s.name, s.value_in(row.text).lower()) for s in row.slots or ()] for row, _ in tagged]
+        predicted = [[(name, value.lower()) for name, value in answer.pairs] for _, answer in tagged]
+        tallies = tally_by_name(expected, predicted).values()
+        scores["score"] = utterance_f1(expected, predicted)
+        scores |= {"span_f1": micro(tallies).f1, "macro_f1": macro_f1(tallies)}
+    if labelled := [(row, answer) for row, answer in answered if row.gives_intent]:
+        scores["score"] = accuracy([row.intent for row, _ in labelled], [a.intent for _, a in labelled])
+    return scores
 
 
 def score_dialogues(

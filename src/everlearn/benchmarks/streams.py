@@ -70,11 +70,21 @@ class Stage:
     lexicon: frozenset[str] = frozenset()
     """The values that count against a reply that states them wrongly."""
 
+    @property
+    def has_dialogues(self) -> bool:
+        return isinstance(self.train[0], Dialogue)
+
 
 def check_stream(stream: str, order: int, size: str) -> None:
-    for kind, name, choices in (("stream", stream, STREAMS), ("order", order, ORDERS), ("size", size, SIZES)):
+    if stream not in STREAMS and not is_own(stream):
+        raise unknown("stream", stream, [*STREAMS, "your own FILE.yml"])
+    for kind, name, choices in (("order", order, ORDERS), ("size", size, SIZES)):
         if name not in choices:
             raise unknown(kind, name, choices)
+
+
+def is_own(stream: str) -> bool:
+    return stream.lower().endswith((".yml", ".yaml", ".json"))
 
 
 def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: Split = "test") -> list[Stage]:
@@ -82,7 +92,7 @@ def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: S
     if stream in CLASS_STREAMS:
         return [_cut(stage, SIZES[size]) for stage in _groups(*CLASS_STREAMS[stream], order, files, split)]
     if stream == "dialogue":
-        return [_dialogue_stage(task, SIZES[size], files, split) for task in _task_order(order)]
+        return [_dialogue_stage(task, SIZES[size], files, split) for task in in_order(list(TASKS), order)]
     corpora = SLOT_CORPORA if stream == "slots" else INTENT_CORPORA
     return [
         _cut(Stage(skill, corpora[skill](files, "train"), corpora[skill](files, split)), SIZES[size])
@@ -90,9 +100,9 @@ def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: S
     ]
 
 
-def _task_order(order: int) -> list[str]:
-    """The paper has one order. The others are seeded shuffles of it."""
-    return list(TASKS) if order == 1 else random.Random(order).sample(list(TASKS), len(TASKS))
+def in_order(lessons: list[Row], order: int) -> list[Row]:
+    """For a stream that has one order. The others are seeded shuffles of it."""
+    return lessons if order == 1 else random.Random(order).sample(lessons, len(lessons))
 
 
 def _dialogue_stage(task: str, size: Size, files: CorpusFiles, split: Split) -> Stage:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from everlearn.cli import answering, conversing, research, serving, teaching, versions
+from everlearn.cli import answering, conversing, demo, research, serving, teaching, versions
 from everlearn.cli.output import WarningHandler, complain
 from everlearn.errors import EverlearnError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (teaching, answering, conversing, serving, versions, research):
+for module in (teaching, answering, conversing, serving, versions, demo, research):
     for command in module.COMMANDS:
         app.command()(command)
 

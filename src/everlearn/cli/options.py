@@ -30,12 +30,12 @@ Assignments = Annotated[
 ]
 
 
-def settings_from(assignments: list[str] | None) -> dict[str, str]:
+def settings_from(assignments: list[str] | None, option: str = "--set") -> dict[str, str]:
     settings = {}
     for assignment in assignments or ():
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise UsageError(f"--set {assignment} has no value. Write KEY=VALUE, like --set epochs=3.")
+            raise UsageError(f"{option} {assignment} has no value. Write KEY=VALUE, like {option} epochs=3.")
         settings[key.strip()] = value.strip()
     return settings
 

@@ -48,7 +48,9 @@ class Gathered:
         return replace(self, examples=[(skill, spellings.respelled(row)) for skill, row in self.examples])
 
 
-def gather(sources: Sources, columns: Columns = USUAL) -> Gathered:
+def gather(sources: Sources | Gathered, columns: Columns = USUAL) -> Gathered:
+    if isinstance(sources, Gathered):
+        return sources.respelled(())
     gathered = Gathered()
     for skill, contents in _read(sources, columns):
         gathered.examples += [(skill, row) for row in contents.rows if isinstance(row, Example)]

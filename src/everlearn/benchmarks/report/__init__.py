@@ -1,0 +1,1 @@
+"""Results side by side, with the papers' figures and analyses."""

@@ -1,0 +1,60 @@
+"""The command that shows a method at work."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from everlearn.cli.answering import describe
+from everlearn.cli.bars import shown_progress
+from everlearn.cli.options import AsJson, Assignments, Model, settings_from
+from everlearn.cli.output import print_json, print_table, say
+from everlearn.method import DEFAULT_METHODS, ROLES, role_of
+from everlearn.own_methods import method_named
+
+
+def demo(
+    method: Annotated[str, Option(metavar="M", help="The way to learn.")] = DEFAULT_METHODS["understanding"],
+    model: Model = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach three skills and a dialogue skill in turn, and show that the first survives."""
+    from everlearn.bot import Bot
+    from everlearn.demo import SKILLS, UTTERANCES, chat, teach_dialogues, teach_in_turn
+
+    method = method_named(method)
+    methods = DEFAULT_METHODS | {role_of(method): method}
+    settings = {role: settings_from(assignments) if role == role_of(method) else {} for role in ROLES}
+    with tempfile.TemporaryDirectory() as folder:
+        bot = Bot(Path(folder) / "bot")
+        with shown_progress() as progress:
+            lessons = teach_in_turn(bot, methods["understanding"], model, settings["understanding"], progress)
+            dialogues = teach_dialogues(bot, methods["dialogue"], settings["dialogue"], progress)
+        turns = chat(bot)
+        if as_json:
+            for lesson in lessons:
+                print_json(vars(lesson))
+            print_json(vars(dialogues) | {"turns": [{"user": t.user, "system": t.system} for t in turns]})
+            return
+        say(f"Accuracy on unseen examples, by {methods['understanding']}. Each lesson read only its file.")
+        say()
+        print_table(
+            ("After learning", *SKILLS, "Seconds"),
+            (
+                (lesson.skill, *map(lesson.accuracy.get, SKILLS), lesson.seconds)
+                for lesson in [*lessons, dialogues]
+            ),
+        )
+        say()
+        for result in bot.parse_many(UTTERANCES):
+            say(describe(result))
+        say()
+        say(f"dining is a dialogue skill, by {methods['dialogue']}. Over a table that it has never seen:")
+        for turn in turns:
+            say(f"> {turn.user}")
+            say(turn.system or "")
+
+
+COMMANDS = (demo,)
