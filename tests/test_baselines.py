@@ -1,5 +1,7 @@
 """PCLL's baselines and ablations: each as a user's bot, and then the mechanism that defines it."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -78,7 +80,7 @@ def test_a_bot_reopens_alike_and_its_names_can_change(tmp_path, base_of, method)
     stored = b"".join(contents(tmp_path).values())
     assert (b"my card" in stored) == (method in ("er", "multi"))
     bot.purge()
-    assert b"my card" not in b"".join(contents(tmp_path).values())
+    assert not re.search(b"my card|a hotel in", b"".join(contents(tmp_path).values()))
 
 
 @pytest.mark.parametrize(

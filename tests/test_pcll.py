@@ -18,7 +18,7 @@ def test_fine_tuning_forgets_what_pcll_keeps(tmp_path, tiny_gpt):
     bot.learn(CARDS, skill="cards", settings=settings)
     assert (before.accuracy, before.slot_f1) == (100, 100)
     assert bot.evaluate(TRAVEL, skill="travel").accuracy < 80
-    assert bot.understander.decode_freely(["fly to Oslo"], "travel")[0].intent is None
+    assert bot.understander.decode_freely(["fly to Oslo"], "travel")[0].intent not in (None, "BookFlight")
 
 
 def test_a_parse_has_the_skill_the_taught_spelling_and_spans(two_skills):

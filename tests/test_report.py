@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks.ledger import PAGE, ledger
 from everlearn.metrics.diversity import distinct_ngrams
 from tests.toys import CARDS, TRAVEL, save_encoder, write_jsonl
 
@@ -92,3 +93,7 @@ def test_a_report_refuses_what_is_no_result_and_overwrites_only_its_own(cli, tmp
     (tmp_path / "report.tex").write_text("my paper")
     assert "left alone" in cli("report", tmp_path, "--out", tmp_path).err
     assert (tmp_path / "report.tex").read_text() == "my paper"
+
+
+def test_the_ledger_is_what_the_kept_results_give():
+    assert PAGE.read_text("utf-8") == ledger()

@@ -16,7 +16,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from everlearn import Bot, DataError, UsageError
+from everlearn import Bot, DataError, Example, UsageError
 from everlearn.benchmarks.runner import run_benchmark
 from everlearn.benchmarks.runs import Run
 from everlearn.progress import Progress
@@ -118,6 +118,28 @@ def test_a_faulty_stream_names_its_fault(stream, text, complaint):
         Run(stream, "finetune")
 
 
+def test_an_edited_method_is_loaded_again_and_reported_apart(stream, tiny_gpt, tmp_path, cli):
+    for rate in (0.001, 0.002):
+        (tmp_path / "mine.py").write_text(
+            "from everlearn.understanding.language.solver import Solver, SolverSettings\n"
+            f"class Own(SolverSettings):\n    learning_rate: float = {rate}\n    epochs: int = 1\n"
+            f"class Mine(Solver):\n    settings_type = Own\n"
+        )
+        result = run_benchmark(Run(stream, str(tmp_path / "mine.py"), model=str(tiny_gpt)), tmp_path / "runs")
+        assert result["settings"]["learning_rate"] == rate
+    shown = cli("report", tmp_path / "runs", "--out", tmp_path).out
+    assert len(set(re.findall(r"\| (mine \S+) \|", shown))) == 2
+
+
+def test_nonsense_is_not_scored_as_a_refusal(stream, tiny_gpt, tmp_path):
+    write_jsonl(tmp_path / "far.jsonl", [Example("sing a song", out_of_scope=True)])
+    Path(stream).write_text("- {train: cards.jsonl, test: far.jsonl}")
+    assert (
+        run_benchmark(Run(stream, "finetune", model=str(tiny_gpt), settings={"epochs": 1}), tmp_path)["score"]
+        == 0
+    )
+
+
 def test_multi_is_taught_a_stream_at_once(stream, tiny_gpt, tmp_path):
     run = Run(stream, "multi", model=str(tiny_gpt), settings={"epochs": 60, "learning_rate": 0.006})
     result = run_benchmark(run, tmp_path)
@@ -182,7 +204,12 @@ def test_a_cluster_is_reached_by_its_address_and_a_failure_stops_no_other_run(
 ):
     from distributed import LocalCluster
 
+    (tmp_path / "faulty.py").write_text(
+        "from everlearn.understanding.language.solver import Solver\n"
+        "class Faulty(Solver):\n    def practise(self, material): 1 / 0"
+    )
     options = ("--model", tiny_gpt, "--set", "epochs=1", "--out", tmp_path / "runs", "--json")
+    options += ("--method", tmp_path / "faulty.py")
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
         outcome = cli(
@@ -197,7 +224,7 @@ def test_a_cluster_is_reached_by_its_address_and_a_failure_stops_no_other_run(
             cluster.scheduler_address,
         )
     assert (outcome.status, json.loads(outcome.out)["method"]) == (1, "er")
-    assert "1 of 2 runs failed" in outcome.err
+    assert re.search("2 of 3 runs failed.*ZeroDivisionError", outcome.err)
 
 
 KEEPS_ITS_WEIGHTS = """

@@ -1,10 +1,11 @@
 """Methods that users write, one to a file. A file runs only if its user names it, and never for a bot."""
 
-import importlib.util
+import hashlib
 import inspect
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from everlearn.errors import UsageError, unknown
@@ -12,7 +13,7 @@ from everlearn.method import METHODS, Method
 
 _TRUSTED_FILES = "EVERLEARN_METHODS"
 
-_loaded: dict[str, tuple[Path, type[Method[Any]]]] = {}
+_loaded: dict[str, tuple[bytes, type[Method[Any]]]] = {}
 
 
 def is_file_name(method: str) -> bool:
@@ -34,23 +35,29 @@ def own_method(name: str) -> type[Method[Any]]:
     return _loaded[name][1]
 
 
+def code_hash(name: str) -> str:
+    return hashlib.sha256(_loaded[name][0]).hexdigest()
+
+
 def _load(given: Path) -> str:
     file, name = given.expanduser().resolve(), given.stem
-    if name in _loaded and _loaded[name][0] == file:
-        return name
     if name in METHODS:
         raise UsageError(f"everlearn has a method named {name!r} already. Rename {given}.")
-    if not file.is_file() or not (spec := importlib.util.spec_from_file_location(f"_own_{name}", file)):
+    if not file.is_file():
         raise UsageError(f"There is no Python file {given}. Check its path.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    assert spec.loader
-    spec.loader.exec_module(module)
+    code = file.read_bytes()
+    if name in _loaded and _loaded[name][0] == code:
+        return name
+    # Importing it could run stale bytecode, if it was edited within the second.
+    module = sys.modules[f"_own_{name}"] = ModuleType(f"_own_{name}")
+    module.__file__ = str(file)
+    exec(compile(code, file, "exec"), vars(module))
     classes = (kind for _, kind in inspect.getmembers(module, inspect.isclass) if issubclass(kind, Method))
-    own = [kind for kind in classes if kind.__module__ == spec.name]
+    own = [kind for kind in classes if kind.__module__ == module.__name__]
     leaves = [kind for kind in own if not any(kind in other.__mro__[1:] for other in own)]
     if len(leaves) != 1:
         raise UsageError(f"{given} defines {len(leaves)} methods. Give it one subclass of a method's class.")
     if inspect.isabstract(leaves[0]):
         raise UsageError(f"{given}: add {', '.join(sorted(leaves[0].__abstractmethods__))} to its class.")
-    _loaded[name] = file, leaves[0]
+    _loaded[name] = code, leaves[0]
     return name

@@ -56,6 +56,8 @@ def run_grid(
                 failures.append(f"{run.name}: {error}")
             except KilledWorker:
                 failures.append(f"{run.name}: its workers kept dying. Try fewer --jobs, or more memory.")
+            except Exception as error:  # Such as a GPU out of memory, or a fault in a user's method.
+                failures.append(f"{run.name}: {error!r}. With --jobs 1 it shows its traceback.")
             else:
                 if not (out / run.name / RESULT).is_file():  # The worker may have a disk of its own.
                     keep_result(run, out, result)

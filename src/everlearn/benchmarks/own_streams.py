@@ -44,8 +44,9 @@ def load_own_stream(path: Path, order: int, split: Split) -> list[Stage]:
 
 
 def fingerprint(stages: list[Stage]) -> str:
+    """The same in every order."""
     rows = [[s.skill, *([row.to_json() for row in side] for side in (s.train, s.test))] for s in stages]
-    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(sorted(rows)).encode()).hexdigest()
 
 
 def _entries(path: Path) -> list[_Entry]:

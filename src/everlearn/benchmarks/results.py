@@ -42,6 +42,7 @@ def summary(
         "curve": curve,
         "split": run.split,
         "seed": run.seed,
+        "hashes": run.hashes,
         "set": run.resolved_settings.model_dump(include=set(run.settings)),
         "settings": run.resolved_settings.model_dump(),
     }

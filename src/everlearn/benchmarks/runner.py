@@ -23,7 +23,7 @@ from everlearn.errors import UsageError
 from everlearn.formats import Gathered
 from everlearn.progress import SILENT, Progress
 from everlearn.store.files import write_atomically
-from everlearn.training.team import team
+from everlearn.training.team import joined_team, team
 from everlearn.understanding import FreeDecoder, Sampler
 
 logger = logging.getLogger(__name__)
@@ -67,7 +67,8 @@ def run_benchmark(
     """Finish a run, or return its result if it is finished. Everything is kept in `out / run.name`."""
     if result := finished_result(run, out):
         return result
-    folder, stages, members = out / run.name, run.stages(data_dir), team()
+    run.load_method()
+    folder, stages, members = out / run.name, run.stages(data_dir), joined_team()
     folder.mkdir(parents=True, exist_ok=True)
     if members.rank:  # The others follow the first in copies of its folder, which they throw away.
         with tempfile.TemporaryDirectory() as scratch:
@@ -83,7 +84,7 @@ def run_benchmark(
         ) from None
     with lock:
         members.wait_for_all()
-        members.wait_for_all()
+        members.wait_for_all()  # They have their copies.
         result = _Runner(run, stages, folder, progress, checkpoint_seconds).finish()
         keep_result(run, out, result)
         shutil.rmtree(folder / "bot")
@@ -143,7 +144,7 @@ class _Runner:
         self.bot.learn(
             Gathered(dialogues=rows) if run.has_dialogues else Gathered(examples=rows),
             skill=lesson[0].skill if len(lesson) == 1 else None,
-            method=run.method,
+            method=run.method_name,
             model=run.base_model,
             seed=run.seed,
             settings=run.lesson_settings,

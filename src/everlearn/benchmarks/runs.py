@@ -11,9 +11,10 @@ from typing import Any, Literal
 from everlearn.benchmarks.files import CorpusFiles
 from everlearn.benchmarks.own_streams import fingerprint, load_own_stream
 from everlearn.benchmarks.streams import CLASS_STREAMS, SIZES, Stage, check_stream, is_own, load_stream
-from everlearn.errors import unknown
+from everlearn.errors import UsageError, unknown
 from everlearn.method import METHODS, Method, method_type, role_of, small_model
-from everlearn.own_methods import is_file_name, method_named
+from everlearn.own_methods import code_hash, is_file_name, method_named
+from everlearn.pretrained import Pretrained
 from everlearn.settings import Settings
 from everlearn.teaching import check_seed
 
@@ -35,10 +36,16 @@ class Run:
     def __post_init__(self) -> None:
         check_stream(self.stream, self.order, self.size)
         check_seed(self.seed)
+        method_named(self.method)
         if (self.kind.role == "dialogue") != self.has_dialogues:
             suitable = (name for name in METHODS if role_of(name) != self.kind.role)
             raise unknown(f"method for {self.stream}:", self.method, suitable)
-        _ = self.resolved_settings
+        _ = self.resolved_settings, self.name
+
+    def load_method(self) -> None:
+        """A worker has not read the method's file yet."""
+        if is_file_name(self.method) and code_hash(method_named(self.method)) != self.hashes["method"]:
+            raise UsageError(f"{self.method} has changed since this began. Run the command again.")
 
     @property
     def kind(self) -> type[Method[Any]]:
@@ -46,7 +53,7 @@ class Run:
 
     @property
     def method_name(self) -> str:
-        return method_named(self.method)
+        return Path(self.method).stem if is_file_name(self.method) else self.method
 
     @property
     def stream_name(self) -> str:
@@ -83,12 +90,19 @@ class Run:
         return self.model or (None if self.size == "full" else small_model(self.method_name))
 
     @cached_property
-    def name(self) -> str:
-        """Differs between any two runs that could give different results. A user's files count by content."""
-        identity = asdict(self)
+    def hashes(self) -> dict[str, str]:
+        """A user's files count by their contents."""
+        hashes = {}
         if self._own_stages:
-            identity["stream"] = fingerprint(self._own_stages)
+            hashes["stream"] = fingerprint(self._own_stages)
         if is_file_name(self.method):
-            identity["method"] = hashlib.sha256(Path(self.method).expanduser().read_bytes()).hexdigest()
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+            hashes["method"] = code_hash(self.method_name)
+        if self.model and Path(self.model).is_dir():
+            hashes["model"] = Pretrained.find(self.model).revision
+        return hashes
+
+    @cached_property
+    def name(self) -> str:
+        """Differs between any two runs that could give different results."""
+        digest = hashlib.sha256(json.dumps(asdict(self) | self.hashes, sort_keys=True).encode()).hexdigest()
         return f"{Path(self.stream).stem}-{self.size}-{self.method_name}-order{self.order}-{digest[:8]}"

@@ -26,7 +26,7 @@ def score_rows(bot: Bot, rows: Sequence[Example], skill: str | None, *, free: bo
 
 
 def score_dialogues(
-    bot: Bot, dialogues: Sequence[Dialogue], skill: str, lexicon: Set[str]
+    bot: Bot, dialogues: Sequence[Dialogue], skill: str, lexicon: Set[str] | None
 ) -> dict[str, float]:
     """Macro entity F1 as the `score`. No skill is given, and `routed` is how often the bot found it."""
     replies = bot.reply_many([question for dialogue in dialogues for question in dialogue.questions()])

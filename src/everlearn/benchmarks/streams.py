@@ -67,7 +67,7 @@ class Stage:
     train: list[Any]
     test: list[Any]
     validation: list[Dialogue] | None = None
-    lexicon: frozenset[str] = frozenset()
+    lexicon: frozenset[str] | None = None
     """The values that count against a reply that states them wrongly."""
 
     @property

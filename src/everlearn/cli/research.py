@@ -56,7 +56,7 @@ def bench(
     from everlearn.benchmarks.runs import Run
     from everlearn.benchmarks.streams import is_own
     from everlearn.own_methods import is_file_name
-    from everlearn.training.team import team
+    from everlearn.training.team import joined_team
 
     # Workers may be in another folder.
     stream = _absolute(stream) if is_own(stream) else stream
@@ -72,15 +72,16 @@ def bench(
                 result = runner.run_benchmark(run, out, data_dir, progress, checkpoint_seconds)
             yield result
 
-    if team().size > 1 and (cluster or jobs):
+    team = joined_team()
+    if team.size > 1 and (cluster or jobs):
         raise UsageError("Under `accelerate launch`, runs go in turn. Leave out --cluster and --jobs.")
     results = in_turn()
-    if team().size == 1 and (cluster or (len(runs) > 1 and jobs != 1)):
+    if team.size == 1 and (cluster or (len(runs) > 1 and jobs != 1)):
         results = import_extra("everlearn.benchmarks.grid", "bench").run_grid(
             runs, out, data_dir, checkpoint_seconds, jobs=jobs, cluster=cluster, progress_for=Lines
         )
     for result in results:
-        if not team().rank:
+        if not team.rank:
             (print_json if as_json else _print_result)(result)
             sys.stdout.flush()
 

@@ -13,7 +13,7 @@ _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Checkpoints:
-    """Of the weights, Adam's moments and the random state. All else is made again from the seed."""
+    """Of the weights and Adam's moments. All else is made again from the seed."""
 
     def __init__(self, keeping: Keeping | None, optimizer: torch.optim.Adam) -> None:
         self._keeping, self._optimizer = keeping, optimizer
@@ -30,18 +30,13 @@ class Checkpoints:
             weight.data.copy_(stored[f"{number}.weight"])
             state[number] = {name: stored[f"{number}.{name}"] for name in _MOMENTS}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
-        torch.set_rng_state(stored["random"])
-        if self._weights[0].is_cuda and "cuda_random" in stored:
-            torch.cuda.set_rng_state(stored["cuda_random"])
         return int(stored["done"])
 
     def save_if_due(self, done: int) -> None:
         if time.monotonic() - self._saved_at < (self._keeping.seconds if self._keeping else math.inf):
             return
         assert self._keeping
-        tensors = {"done": torch.tensor(done), "random": torch.get_rng_state()}
-        if self._weights[0].is_cuda:
-            tensors["cuda_random"] = torch.cuda.get_rng_state()
+        tensors = {"done": torch.tensor(done)}
         for number, weight in enumerate(self._weights):
             tensors[f"{number}.weight"] = weight.detach()
             tensors |= {f"{number}.{name}": self._optimizer.state[weight][name] for name in _MOMENTS}

@@ -7,8 +7,6 @@ from typing import Literal
 
 import torch
 
-from everlearn.training.team import team
-
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
@@ -19,7 +17,6 @@ class Hardware:
 
     @classmethod
     def choose(cls, precision: Precision = "auto") -> "Hardware":
-        team()
         if torch.cuda.is_available():
             device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
         else:

@@ -35,12 +35,13 @@ def train(
     optimizer = torch.optim.Adam(parameters, lr=learning_rate, betas=(0.9, 0.98), eps=1e-8, fused=True)
     for parameter in parameters:
         parameter.grad = torch.zeros_like(parameter)
-    members, seed_afterwards = team(), _drawn_seed()
+    members, seed = team(), _drawn_seed()
     checkpoints = Checkpoints(progress.keeping(), optimizer)
     done = checkpoints.restore()
     progress.start(activity, count)
     progress.skip(done)
     for number, step in islice(enumerate(steps), done, count):
+        torch.manual_seed(seed + 1 + number * members.size + members.rank)  # So that any step can be resumed.
         for part in islice(step, members.rank, None, members.size):
             with hardware.mixed_precision():
                 loss = part()
@@ -54,7 +55,7 @@ def train(
             progress.stepped()
         checkpoints.save_if_due(number + 1)
     optimizer.zero_grad()
-    torch.manual_seed(seed_afterwards)  # The members of a team drew differently, and must agree again.
+    torch.manual_seed(seed)  # The members of a team drew differently, and must agree again.
 
 
 def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> None:

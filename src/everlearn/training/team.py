@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 
@@ -27,10 +26,16 @@ class Team:
             torch.distributed.barrier()
 
 
-@cache
+_joined: list[Team] = []
+
+
+def joined_team() -> Team:
+    """Join the other processes, if a launcher started some. That also chooses this one's GPU."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _joined:
+        state = import_extra("accelerate", "papers").PartialState(cpu=not torch.cuda.is_available())
+        _joined.append(Team(state.process_index, state.num_processes))
+    return team()
+
+
 def team() -> Team:
-    """A team of one, unless a launcher has said otherwise. Joining also chooses this member's GPU."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return Team()
-    state = import_extra("accelerate", "papers").PartialState(cpu=not torch.cuda.is_available())
-    return Team(state.process_index, state.num_processes)
+    return _joined[0] if _joined else Team()

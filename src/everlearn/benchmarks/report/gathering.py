@@ -18,6 +18,7 @@ from everlearn.formats.text import read_text
 logger = logging.getLogger(__name__)
 
 FIGURES = {"score": "Score", "lca": "LCA", "forgetting": "Forgetting", "bleu": "BLEU", "span_f1": "Span F1"}
+_TRAITS = ("base", "decoding", "edition")
 
 
 class Result(BaseModel):
@@ -40,6 +41,7 @@ class Result(BaseModel):
     decoding: str = ""
     seed: int = 0
     model: dict[str, str] | None = None
+    hashes: dict[str, str] = {}
     set: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     specimens: dict[str, Any] = {}
@@ -47,6 +49,11 @@ class Result(BaseModel):
     @property
     def base(self) -> str:
         return Path(self.model["id"]).name if self.model else ""
+
+    @property
+    def edition(self) -> str:
+        """Tells apart the edits of a user's method or model."""
+        return "+".join(self.hashes[key][-6:] for key in ("method", "model") if key in self.hashes)
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,9 @@ class Comparison:
 def comparisons_in(paths: Sequence[Path]) -> list[Comparison]:
     by_rows: dict[tuple[str, ...], dict[str, dict[tuple[int, int], Result]]] = {}
     for result in (result for path in paths for result in _results(path)):
-        rows = (result.stream, result.size, result.split, *sorted(result.skills))
-        alike = json.dumps([result.method, result.base, result.decoding, result.settings], sort_keys=True)
+        rows = (result.stream, result.size, result.split, result.hashes.get("stream", "")[-6:])
+        traits = [result.method, result.settings, *(getattr(result, key) for key in _TRAITS)]
+        alike = json.dumps(traits, sort_keys=True)
         runs = by_rows.setdefault(rows, {}).setdefault(alike, {})
         earlier = runs.setdefault((result.order, result.seed), result)
         if earlier.matrix != result.matrix:
@@ -91,9 +99,10 @@ def comparisons_in(paths: Sequence[Path]) -> list[Comparison]:
             runs[result.order, result.seed] = result
     return [
         Comparison(
-            f"{stream}, {size}, {split} rows", _variants([_in_order(runs) for runs in groups.values()])
+            f"{stream}{edition and f' ({edition})'}, {size}, {split} rows",
+            _variants([_in_order(runs) for runs in groups.values()]),
         )
-        for (stream, size, split, *_), groups in sorted(by_rows.items())
+        for (stream, size, split, edition), groups in sorted(by_rows.items())
     ]
 
 
@@ -106,11 +115,7 @@ def _variants(groups: Sequence[Sequence[Result]]) -> list[Variant]:
     for first, *rest in groups:
         siblings = [other for other, *_ in groups if other.method == first.method]
         marks = [f"{key}={json.dumps(value).strip(chr(34))}" for key, value in first.set.items()]
-        marks += [
-            getattr(first, key)
-            for key in ("base", "decoding")
-            if len({getattr(s, key) for s in siblings}) > 1
-        ]
+        marks += [getattr(first, key) for key in _TRAITS if len({getattr(s, key) for s in siblings}) > 1]
         variants.append(Variant(" ".join([first.method, *marks]), [first, *rest]))
     return sorted(variants, key=lambda variant: -fmean(run.score for run in variant.runs))
 

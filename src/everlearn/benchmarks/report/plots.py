@@ -89,7 +89,10 @@ def neighbourhoods(figure: Figure, vectors: Mapping[str, Mapping[str, Any]]) -> 
         (source, skill, own) for source in vectors for skill, own in vectors[source].items() if len(own)
     ]
     stacked = np.concatenate([block for _, _, block in blocks])
-    points = TSNE(perplexity=min(30, (len(stacked) - 1) / 3), random_state=0).fit_transform(stacked)
+    start = "pca" if min(stacked.shape) > 1 else "random"
+    points = TSNE(perplexity=min(30, (len(stacked) - 1) / 3), init=start, random_state=0).fit_transform(
+        stacked
+    )
     columns = min(3, len(vectors))
     rows = -(-len(vectors) // columns)
     if len(vectors) > 1:

@@ -147,7 +147,7 @@ def _diversity(writers: Mapping[str, Mapping[str, Any]]) -> Table:
     }
     count = min(filter(None, map(len, pooled.values())))
     rows = [
-        [source, *_dist(examples[:count]), " ".join(f"{d:.3f}" for d in DIST_N.get(source, ()))]
+        [source, *_dist(examples[:count]), " ".join(f"{d:.3f}" for d in DIST_N.get(source.split()[0], ()))]
         for source, examples in pooled.items()
     ]
     note = f"Distinct n-grams over all n-grams, in {count} utterances of each after the last lesson."

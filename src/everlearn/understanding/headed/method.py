@@ -4,7 +4,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import count, groupby
 from typing import Any, ClassVar
 
 import torch
@@ -118,9 +118,10 @@ class Headed(Understander):
             return (answering + len(part) * settings.sparsity * share_taken(gated, self._turn)) / batch_size
 
         def parts(step: int, batch: list[tuple[Example, Reading]]) -> Step:
-            batch.sort(key=lambda row: len(row[1].tokens))
-            split = passes(batch, lambda row: len(row[1].tokens), _TOKENS_IN_A_PASS)
-            return (partial(loss, part, step, len(batch)) for part in split)
+            # Rows of a like length go together, so that less than half of a pass is padding.
+            for _, alike in groupby(sorted(batch, key=_length), key=lambda row: _length(row).bit_length()):
+                for part in passes(list(alike), _length, _TOKENS_IN_A_PASS):
+                    yield partial(loss, part, step, len(batch))
 
         train(
             [*self.plugins.parameters(), *heads.parameters()],
@@ -183,6 +184,10 @@ class Headed(Understander):
             heads.add_names(row["intent"], row["slot"])
             heads.token_counts = torch.tensor(stored[f"{place}.token_counts"])
         load_weights(self.network, stored)
+
+
+def _length(row: tuple[Example, Reading]) -> int:
+    return len(row[1].tokens)
 
 
 def _skill_shares(candidates: Sequence[Heads], readings: Sequence[Reading]) -> list[list[float]]:

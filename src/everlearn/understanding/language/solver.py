@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 _CONTEXT = 256
 _TOKENS_IN_A_PASS = 4096
+_NO_LABEL = " "  # Matches no intent, since none is blank, and is no refusal either.
 
 
 Loss: TypeAlias = Callable[[Sequence[Sentence], Sequence[Sentence], int], Tensor]
@@ -152,6 +153,7 @@ class Solver(Understander):
         settings, network = self.settings, self.network if trained is None else trained
 
         def share(part: list[tuple[Sentence, bool]], step: int, batch_size: int) -> Tensor:
+            self.network.train(settings.dropout)
             network.train(settings.dropout)
             return loss([s for s, old in part if not old], [s for s, old in part if old], step) / batch_size
 
@@ -218,7 +220,7 @@ class Solver(Understander):
         for task in (task for task in self.tasks if task.skill == skill):
             names, answers = task.names, self._free_answers(task, texts)
             if task.kind == "intent":
-                intents = [names.get(answer) or None for answer in answers]
+                intents = [names.get(answer, _NO_LABEL) or None for answer in answers]
             else:
                 pairs = [tuple((names.get(w, w), value) for w, value in read_pairs(a)) for a in answers]
         return list(map(Answer, intents, pairs))

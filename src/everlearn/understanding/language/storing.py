@@ -27,20 +27,14 @@ class Storing(Solver):
             self.kept[task] = [row for row in self.kept.get(task, ()) if likeness(row.text) not in taught]
 
     def keep(self, task: Task, rows: Sequence[Example]) -> None:
-        """Only what the task asks about is kept, so that a forgotten name is nowhere else."""
-        self.kept[task] += [
-            replace(row, slots=None, metadata=None)
-            if task.kind == "intent"
-            else Example(row.text, slots=row.slots)
-            for row in rows
-        ]
+        self.kept[task] += [replace(row, metadata=None) for row in rows]
 
     def edit(self, edit: Edit) -> None:
+        for task, rows in self.kept.items():
+            if task.skill == edit.skill and edit.kind != "skill":
+                rows[:] = filter(None, map(edit.applied_to_example, rows))
         super().edit(edit)
         self.kept = {task: self.kept[task] for task in self.tasks}
-        for task, rows in self.kept.items():
-            if task.skill == edit.skill and task.kind.startswith(edit.kind):
-                rows[:] = filter(None, map(edit.applied_to_example, rows))
 
     def state(self) -> State:
         kept = [[row.to_json() for row in self.kept[task]] for task in self.tasks]
