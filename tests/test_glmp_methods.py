@@ -11,10 +11,10 @@ TINY = {"width": 24, "hops": 1, "batch_size": 8, "learning_rate": 0.02, "precisi
 NETWORKS = [name for name, (role, _) in METHODS.items() if role == "dialogue" and name != "experts"]
 
 
-def prices(count, seed):
+def prices(count, seed, rows=3):
     draw, dialogues = random.Random(seed), []
     for _ in range(count):
-        table = DOMAINS["shop"].table(3, draw)
+        table = DOMAINS["shop"].table(rows, draw)
         row = draw.choice(table)
         turn = Turn(f"How much is the {row['model']}?", f"The {row['model']} costs ${row['price']:g}.")
         dialogues.append(Dialogue([turn], table))
@@ -49,7 +49,7 @@ def test_every_method_learns_ordinary_dialogues_after_others(method, tmp_path):
     bot.learn(reminders(8), skill="diary", method=method, settings=settings | {"epochs": 3})
     bot.learn(prices(40, 0), skill="shop", settings=settings | {"epochs": 16})
 
-    unseen = prices(10, 1)
+    unseen = prices(5, 1) + prices(5, 2, rows=100)  # A table may be longer than any that was taught.
     replies = Bot.open(bot.path).reply_many(next(dialogue.questions()) for dialogue in unseen)
     assert {reply.skill for reply in replies} == {"shop"}
     assert sum(reply.reply == row.turns[0].system for reply, row in zip(replies, unseen, strict=True)) >= 8

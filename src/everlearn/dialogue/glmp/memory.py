@@ -1,6 +1,6 @@
 """One turn as GLMP sees it: a memory of cells, and the labels of its reply."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ GLUED = "##"
 """Starts a word of an ordinary reply that follows the last one with no space."""
 HISTORY_CELL_WIDTH = 4
 _SAID = "said by the user"
+_RANK = "row {}"
 _ROWS_IN_MEMORY = 10
 _WORDS_IN_MEMORY = 512
 
@@ -72,11 +73,13 @@ def samples_of(dialogue: Dialogue) -> Iterator[Sample]:
             yield replace(memory, sketch=sketch, entities={i: w for i, w in enumerate(words) if w in types})
 
 
-def memory_of(dialogue: Dialogue) -> Sample:
+def memory_of(dialogue: Dialogue, known_words: Container[str]) -> Sample:
     """For the last turn, which has no reply yet."""
     if dialogue.facts is None:
         index = index_of(dialogue)
-        return _ordinary_memory(index, history_of(dialogue, index.mentions))
+        # A rank past the lessons' longest table would be an unknown word, and draw the pointer.
+        ranks = sum(_RANK.format(rank) in known_words for rank in range(_ROWS_IN_MEMORY))
+        return _ordinary_memory(index, history_of(dialogue, index.mentions), ranks)
     *_, last = _token_memories(dialogue)
     return last
 
@@ -104,7 +107,7 @@ def _memory(facts: Sequence[Cell], history: Sequence[Cell], *, is_ordinary: bool
     return Sample([*facts, *words, null], len(facts), is_ordinary)
 
 
-def _ordinary_memory(index: Index, history: Sequence[Utterance]) -> Sample:
+def _ordinary_memory(index: Index, history: Sequence[Utterance], ranks: int = _ROWS_IN_MEMORY) -> Sample:
     """A value is known by its column and the order in which it came up, and a row by its rank, so that
     rows that no lesson has seen are like any other."""
     aliases: dict[str, str] = {}
@@ -120,11 +123,11 @@ def _ordinary_memory(index: Index, history: Sequence[Utterance]) -> Sample:
                 cells[place] = cell._replace(tokens=(alias,))
         words += _placed(cells, "$u" if utterance.is_user else "$s", turn)
     facts = []
-    for rank, row in enumerate(np.argsort(-relevance(index, history), kind="stable")[:_ROWS_IN_MEMORY]):
+    for rank, row in enumerate(np.argsort(-relevance(index, history), kind="stable")[:ranks]):
         for column, value in index.rows[row].items():
             key = value_key(value)
             head = f"{column} {key}" if key in FLAGS else aliases.get(key, f"{column} #new")
-            facts.append(Cell((head, f"{column}:", f"row {rank}"), value, (column,)))
+            facts.append(Cell((head, f"{column}:", _RANK.format(rank)), value, (column,)))
     return _memory(facts[::-1], words, is_ordinary=True)
 
 

@@ -101,7 +101,9 @@ class Glmp(Responder):
         return Objective([*self.weights.values(), *extra], loss, lambda: self.weights, stepped)
 
     def reply(self, dialogues: Sequence[Dialogue], skill: str | None) -> list[Reply]:
-        texts = self._decoder([memory_of(row) for row in dialogues], skill).replies(self.weights)
+        texts = self._decoder([memory_of(row, self.vocabulary) for row in dialogues], skill).replies(
+            self.weights
+        )
         return [
             Reply(text, skill or self._router.route(row)) for text, row in zip(texts, dialogues, strict=True)
         ]

@@ -34,6 +34,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words)
 
+    def __contains__(self, word: object) -> bool:
+        return word in self._ids
+
     def grow(self, samples: Sequence[Sample]) -> None:
         words = dict.fromkeys(self.words)
         for sample in samples:
