@@ -14,11 +14,13 @@ from everlearn.understanding.headed.gates import GatedUnits, Turn, annealed_shar
 from everlearn.understanding.language.prompts import Task
 from tests.toys import CARDS, ONE_STEP, TRAVEL, contents, marked, save_encoder
 
-QUICK = {"learning_rate": 0.006, "epochs": 100}
+QUICK = {"learning_rate": 0.006, "epochs": 100, "precision": "float32"}
+# With its random output layer frozen, a tiny model cannot be sure enough of a word to write whole sentences.
+WRITING = {"gamma": 3, "train_embeddings": True, "sentence_weight": 2}
 HEADED = ["hat", "ctr"]
 PROTECTED = {
-    "lamol-t": {"gamma": 3, "epochs": 160},
-    "l2kd": {"gamma": 3, "epochs": 160},
+    "lamol-t": WRITING,
+    "l2kd": WRITING,
     "er": {"share": 1},
     "adapter": {"learning_rate": 0.02},
     "multi": {},
@@ -121,7 +123,7 @@ def test_the_pull_holds_the_important_weights(made, method):
 
 @pytest.mark.parametrize(("method", "tokens"), [("lamol-g", 1), ("lamol-t", 2)])
 def test_lamol_writes_whole_examples_after_its_start_tokens(made, method, tokens):
-    learner = made(method, **QUICK, gamma=0, sentence_weight=4)
+    learner = made(method, **QUICK, **WRITING)
     learner.learn(Material({"travel": INTENTS, "cards": CARDS}))
     assert len(learner.model.soft.vectors) == tokens
     samples = learner.sample("cards", 20, seed=0)
@@ -227,7 +229,7 @@ def test_hat_asks_for_an_encoder(tmp_path, tiny_gpt):
     ids=str,
 )
 def test_an_ablation_learns_keeps_and_reopens(tmp_path, tiny_gpt, ablation):
-    settings = QUICK | {"gamma": 2, "dropout": False} | ablation
+    settings = QUICK | WRITING | {"dropout": False} | ablation
     Bot(tmp_path).learn(INTENTS, skill="travel", method="pcll", model=tiny_gpt, settings=settings)
     Bot(tmp_path).learn(CARDS, skill="cards", settings=settings)
     assert Bot(tmp_path).evaluate(INTENTS, skill="travel").accuracy > 80
