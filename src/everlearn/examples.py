@@ -116,6 +116,11 @@ class Example:
             row["metadata"] = self.metadata
         return row
 
+    @classmethod
+    def from_stored(cls, row: Any) -> "Example":
+        """From what `to_json` gave. Users' rows go through `formats`, which explains their faults."""
+        return cls(**row | {"slots": row.get("slots") and [Slot(**slot) for slot in row["slots"]]})
+
 
 @dataclass(frozen=True)
 class SlotValue:

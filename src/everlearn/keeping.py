@@ -7,7 +7,7 @@ from typing import Any
 from everlearn.catalog import Edit
 from everlearn.dialogues import Dialogue, Table
 from everlearn.errors import BotError
-from everlearn.examples import Example, Slot
+from everlearn.examples import Example
 from everlearn.method import Role
 from everlearn.store.objects import Objects
 from everlearn.store.version import WRONG_SHAPE, Batch, Kept
@@ -97,10 +97,7 @@ def _get(objects: Objects, batch: Batch) -> list[Any]:
         if batch.role == "dialogue":
             tables = list(map(Table, data["tables"]))
             return [Dialogue.from_json(row | {"kb": tables[row["kb"]]}) for row in data["rows"]]
-        return [
-            Example(**row | {"slots": row.get("slots") and [Slot(**slot) for slot in row["slots"]]})
-            for row in data["rows"]
-        ]
+        return [Example.from_stored(row) for row in data["rows"]]
     except WRONG_SHAPE as error:
         raise BotError(
             f"objects/{batch.file} does not hold examples. Restore the bot from a backup."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TRAINING = "Training"
+CHECKPOINT_SECONDS = 120.0
 
 
 @dataclass(frozen=True)

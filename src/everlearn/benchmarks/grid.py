@@ -17,8 +17,6 @@ from everlearn.benchmarks.runs import Run
 from everlearn.errors import EverlearnError, UsageError, some
 from everlearn.progress import SILENT, Progress
 
-logger = logging.getLogger(__name__)
-
 _BYTES_FOR_A_RUN = 8 * 2**30
 _SECONDS_TO_CONNECT = 10
 

@@ -21,14 +21,13 @@ from everlearn.benchmarks.watching import LessonWatcher, Outlook
 from everlearn.bot import Bot
 from everlearn.errors import UsageError
 from everlearn.formats import Gathered
-from everlearn.progress import SILENT, Progress
+from everlearn.progress import CHECKPOINT_SECONDS, SILENT, Progress
 from everlearn.store.files import write_atomically
 from everlearn.training.team import joined_team, team
 from everlearn.understanding import FreeDecoder, Sampler
 
 logger = logging.getLogger(__name__)
 
-CHECKPOINT_SECONDS = 120.0
 _WORDS_IN_A_PROMPT = 10
 
 

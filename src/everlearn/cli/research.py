@@ -12,6 +12,7 @@ from everlearn.cli.bars import Lines, shown_progress
 from everlearn.cli.options import AsJson, Assignments, Model, settings_from
 from everlearn.cli.output import complain, print_file, print_json, print_table, say
 from everlearn.errors import UsageError, import_extra
+from everlearn.progress import CHECKPOINT_SECONDS
 
 
 def bench(
@@ -48,7 +49,7 @@ def bench(
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
     checkpoint_seconds: Annotated[
         float, Option(metavar="S", min=0, help="How often a lesson keeps its state.")
-    ] = 120,
+    ] = CHECKPOINT_SECONDS,
     as_json: AsJson = False,
 ) -> None:
     """Score methods on a stream of skills: one run for each method, order, seed and varied setting."""

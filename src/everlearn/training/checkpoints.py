@@ -1,6 +1,5 @@
 """A training's state on disk, so that a killed benchmark goes on from the middle of a lesson."""
 
-import math
 import time
 from collections.abc import Sequence
 
@@ -33,9 +32,8 @@ class Checkpoints:
         return int(stored["done"])
 
     def save_if_due(self, done: int) -> None:
-        if time.monotonic() - self._saved_at < (self._keeping.seconds if self._keeping else math.inf):
+        if self._keeping is None or time.monotonic() - self._saved_at < self._keeping.seconds:
             return
-        assert self._keeping
         tensors = {"done": torch.tensor(done)}
         for number, weight in enumerate(self._weights):
             tensors[f"{number}.weight"] = weight.detach()

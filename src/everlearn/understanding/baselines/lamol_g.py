@@ -113,6 +113,6 @@ class LamolG(Solver):
 
     def sample(self, skill: str, count: int, seed: int) -> list[Example]:
         """With one start token for all skills, few or none of what is written may be of this one."""
-        task = min((task for task in self.tasks if task.skill == skill), key=lambda task: task.kind)
+        task = self.tasks_of(skill)[0]
         with seeded(seed):
             return [example for _, example in self._write(task.soft["start"][0], count, [task])]

@@ -13,8 +13,7 @@ def attention_to_prompt(solver: Solver, example: Example, skill: str) -> dict[st
 
     The prompt's first token is left out, because a causal model parks its idle attention there.
     """
-    kind = "intent" if example.gives_intent else "slots"
-    task = next((task for task in solver.tasks if (task.skill, task.kind) == (skill, kind)), None)
+    task = solver.task_of(skill, "intent" if example.gives_intent else "slots")
     if task is None:
         return None
     model, sentence = solver.model_for(task), solver.prompter.sentence(task, example)

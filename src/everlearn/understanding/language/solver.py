@@ -105,13 +105,20 @@ class Solver(Understander):
                 "slots": [example for example in examples if example.slots is not None],
             }
             for kind, rows in by_kind.items():
-                task = next((task for task in self.tasks if (task.skill, task.kind) == (skill, kind)), None)
+                task = self.task_of(skill, kind)
                 # Where no slot is known or taught, "no slots" is not worth a task of its own.
                 if rows and (task or kind == "intent" or not by_kind["intent"] or any(r.slots for r in rows)):
                     task = task or self.add_task(skill, kind)
                     task.add_labels(label for row in rows for label in task.labels_in(row))
                     assigned.append((task, rows))
         return assigned
+
+    def task_of(self, skill: str, kind: Kind) -> Task | None:
+        return next((task for task in self.tasks if (task.skill, task.kind) == (skill, kind)), None)
+
+    def tasks_of(self, skill: str) -> list[Task]:
+        """That for intents comes first."""
+        return sorted((task for task in self.tasks if task.skill == skill), key=lambda task: task.kind)
 
     def add_task(self, skill: str, kind: Kind) -> Task:
         titles = {task.skill: task.title for task in self.tasks}

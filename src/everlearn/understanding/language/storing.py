@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from everlearn.catalog import Edit
-from everlearn.examples import Example, Slot
+from everlearn.examples import Example
 from everlearn.method import State
 from everlearn.pretrained import Pretrained
 from everlearn.understanding.language.prompts import Task
@@ -43,5 +43,4 @@ class Storing(Solver):
     def restore(self, state: State) -> None:
         super().restore(state)
         for task, rows in zip(self.tasks, state["examples.json"], strict=True):
-            slots = ([Slot(**slot) for slot in row["slots"]] if "slots" in row else None for row in rows)
-            self.kept[task] = [Example(**row | {"slots": own}) for row, own in zip(rows, slots, strict=True)]
+            self.kept[task] = list(map(Example.from_stored, rows))

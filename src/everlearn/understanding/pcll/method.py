@@ -75,11 +75,8 @@ class Pcll(Solver):
             material.progress.advance(wanted)
         return sentences
 
-    def _tasks_of(self, skill: str) -> list[Task]:
-        return sorted((task for task in self.tasks if task.skill == skill), key=lambda task: task.kind)
-
     def sample(self, skill: str, count: int, seed: int) -> list[Example]:
-        first, *others = self._tasks_of(skill)
+        first, *others = self.tasks_of(skill)
         writer = PseudoWriter(self.network, self.prompter, self.settings)
         with seeded(seed), self.answering(fast=True):
             examples = writer.write(first, count)
@@ -92,7 +89,8 @@ class Pcll(Solver):
 
     def latents(self, texts: Sequence[str], skill: str, seed: int) -> np.ndarray:
         """A draw of z from the recognition network for each text."""
-        questions = [self.prompter.question(self._tasks_of(skill)[0], text) for text in texts]
+        task = self.tasks_of(skill)[0]
+        questions = [self.prompter.question(task, text) for text in texts]
         drawn = []
         with seeded(seed), self.answering(fast=False):
             for start in range(0, len(questions), _TEXTS_AT_ONCE):
