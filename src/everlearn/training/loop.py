@@ -11,13 +11,13 @@ from everlearn.errors import UsageError
 from everlearn.progress import TRAINING, Progress
 from everlearn.training.checkpoints import Checkpoints
 from everlearn.training.hardware import Hardware
+from everlearn.training.schedule import rate_factor
 from everlearn.training.team import team
 
 Item = TypeVar("Item")
 Step: TypeAlias = Iterable[Callable[[], torch.Tensor]]
 """The parts of one step's loss. Each is differentiated before the next is built, to bound memory."""
 
-_WARMUP_SHARE = 0.1
 _MAX_GRADIENT_NORM = 1.0
 
 
@@ -47,7 +47,7 @@ def train(
                 loss = part()
             loss.backward()
         members.add_up_gradients(parameters)
-        optimizer.param_groups[0]["lr"] = learning_rate * _rate_factor(number, count)
+        optimizer.param_groups[0]["lr"] = learning_rate * rate_factor(number, count)
         descend(optimizer, _MAX_GRADIENT_NORM)
         optimizer.zero_grad(set_to_none=False)  # Clearing the memory is quicker than faulting it in again.
         progress.advance()
@@ -69,11 +69,6 @@ def descend(optimizer: torch.optim.Optimizer, max_norm: float) -> None:
     if norm > max_norm:
         torch.nn.utils.clip_grads_with_norm_(group["params"], max_norm, norm, foreach=True)
     optimizer.step()
-
-
-def _rate_factor(step: int, count: int) -> float:
-    warmup = max(1, round(_WARMUP_SHARE * count))
-    return min((step + 1) / warmup, (count - step) / (count - warmup + 1))
 
 
 def _drawn_seed() -> int:

@@ -19,6 +19,7 @@ from everlearn.understanding.feature_replay.network import Network, softmax
 
 _HIDDEN_UNITS = 256
 _SHORTLIST = 12
+_RIVALS = 40
 _UNSEEN_VARIANCE = 12.0
 _DISTANCE_WEIGHT = 25.0
 _THIN_ALLOWANCE = 3.0
@@ -75,13 +76,19 @@ class Classifier:
     """Never changes: a lesson makes a new one."""
 
     landmarks: Landmarks
-    network: Network
+    trained: Network
+    """As of the last lesson that trained all of it. Versions that only correct share its file."""
     memories: Mapping[Label, Memory] = field(default_factory=dict)
     """In the order of the network's outputs."""
 
     @classmethod
     def empty(cls, landmarks: Landmarks, random: np.random.Generator) -> "Classifier":
         return cls(landmarks, Network.new(landmarks.space.size, _HIDDEN_UNITS, random))
+
+    @cached_property
+    def network(self) -> Network:
+        memories = enumerate(self.memories.values())
+        return self.trained.with_outputs({output: m.nudged for output, m in memories if m.nudged is not None})
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -133,6 +140,10 @@ class Classifier:
 
     def knows(self, skill: str | None) -> bool:
         return skill in self._candidates
+
+    def rivals(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, the outputs that could win rows like it."""
+        return np.argsort(-self.network.logits(rows))[:, :_RIVALS]
 
     def weigh(self, row: np.ndarray, skill: str | None, also: Sequence[Label] = ()) -> Evidence:
         logits, candidates = self.network.logits(row), self._candidates[skill]
@@ -209,13 +220,13 @@ class Classifier:
         """Labels that `rename` maps to None are dropped."""
         kept = {output: new for output, label in enumerate(self.labels) if (new := rename(label))}
         memories = {new: self.memories[self.labels[output]] for output, new in kept.items()}
-        return Classifier(self.landmarks, self.network.keeping(list(kept)), memories)
+        return Classifier(self.landmarks, self.trained.keeping(list(kept)), memories)
 
     def state(self, folder: str) -> dict[str, Any]:
         memories = enumerate(self.memories.values())
         return {
             f"{folder}/labels.json": self.labels,
-            f"{folder}/network.safetensors": self.network.arrays(),
+            f"{folder}/network.safetensors": self.trained.arrays(),
             **{f"{folder}/{output}.safetensors": memory.arrays() for output, memory in memories},
         }
 

@@ -1,6 +1,7 @@
 """What a lesson did to the old intents, estimated without their examples."""
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from everlearn.understanding.feature_replay.cloud import Noise
 from everlearn.understanding.feature_replay.memory import Label
 
 _DRAWS_FOR_AN_INTENT, _DRAWS_IN_ALL = 100, 12_000
+_INTENTS_AT_ONCE = 16
 # Real utterances stray further than an intent's own Gaussian says.
 _SPREAD = 1.3
 _COLLIDING_OVERLAP = 0.8
@@ -24,15 +26,27 @@ def effects(before: Classifier, after: Classifier, random: np.random.Generator) 
     count = min(_DRAWS_FOR_AN_INTENT, max(25, _DRAWS_IN_ALL // max(len(old), 1)))
     noise = Noise(random, before.landmarks.space.size)
     names = [np.array([label.intent for label in classifier.labels]) for classifier in (before, after)]
-    found = []
-    for label in old:
-        draws = noise.draws([before.memories[label].cloud], [count], _SPREAD)
-        was, now = (classifier.network.logits(draws).argmax(1) for classifier in (before, after))
-        was_right, is_right = names[0][was] == label.intent, names[1][now] == label.intent
-        change, lost = round(100 * float(is_right.mean() - was_right.mean()), 1), now[was_right & ~is_right]
-        taker = after.labels[np.bincount(lost).argmax()] if change < 0 else Label("", None)
-        found.append(Effect(label.skill, label.intent or "", change, taker.skill or None, taker.intent))
-    return sorted(found, key=lambda effect: effect.change)
+    found = {label: Effect(label.skill, label.intent or "", 0.0, None, None) for label in old}
+    at_stake = _at_stake(before, after, old)
+    for start in range(0, len(at_stake), _INTENTS_AT_ONCE):
+        some = at_stake[start : start + _INTENTS_AT_ONCE]
+        draws = np.vstack([noise.draws([before.memories[label].cloud], [count], _SPREAD) for label in some])
+        answers = (c.network.logits(draws).argmax(1).reshape(len(some), count) for c in (before, after))
+        for label, was, now in zip(some, *answers, strict=True):
+            was_right, is_right = names[0][was] == label.intent, names[1][now] == label.intent
+            change, lost = round(100 * float(is_right.mean() - was_right.mean()), 1), now[was_right & ~is_right]
+            taker = after.labels[np.bincount(lost).argmax()] if change < 0 else Label("", None)
+            found[label] = Effect(label.skill, label.intent or "", change, taker.skill or None, taker.intent)
+    return sorted(found.values(), key=lambda effect: effect.change)
+
+
+def _at_stake(before: Classifier, after: Classifier, old: list[Label]) -> list[Label]:
+    """A correction moves a few outputs, which matter only to the intents near them."""
+    if after.trained is not before.trained or not old:
+        return old
+    moved = (after.network.output_weight != before.network.output_weight).any(1)
+    rivals = after.rivals(np.stack([before.memories[label].cloud.mean for label in old]))
+    return list(compress(old, moved[rivals].any(1)))
 
 
 def collisions(after: Classifier, new: Collection[Label], changes: Collection[Effect]) -> list[Collision]:

@@ -31,10 +31,13 @@ class Memory:
     cloud: Cloud
     taught: Mapping[int, int]
     """The key of each text, and the number of the last lesson that gave it this intent."""
+    nudged: np.ndarray | None = None
+    """Its output's weights and bias, if corrections have moved them since the whole network was trained."""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.cloud.arrays() | {"taught": pairs_array(self.taught)}
+        nudged = {} if self.nudged is None else {"nudged": self.nudged}
+        return self.cloud.arrays() | {"taught": pairs_array(self.taught)} | nudged
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Memory":
-        return cls(Cloud.from_arrays(arrays), dict(arrays["taught"].tolist()))
+        return cls(Cloud.from_arrays(arrays), dict(arrays["taught"].tolist()), arrays.get("nudged"))

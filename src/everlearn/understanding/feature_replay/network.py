@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_WARMUP_SHARE = 0.1
+from everlearn.training.schedule import rate_factor
+
 _BETAS = (0.9, 0.99)
 
 
@@ -44,11 +45,24 @@ class Network:
         rows = list(outputs)
         return Network(self.hidden_weight, self.hidden_bias, self.output_weight[rows], self.output_bias[rows])
 
+    def output(self, number: int) -> np.ndarray:
+        """Its weights, and then its bias."""
+        return np.append(self.output_weight[number], self.output_bias[number])
+
+    def with_outputs(self, outputs: Mapping[int, np.ndarray]) -> "Network":
+        weight, bias = self.output_weight.copy(), self.output_bias.copy()
+        for number, output in outputs.items():
+            weight[number], bias[number] = output[:-1], output[-1]
+        return Network(self.hidden_weight, self.hidden_bias, weight, bias)
+
     def hidden(self, rows: np.ndarray) -> np.ndarray:
         return np.maximum(rows @ self.hidden_weight.T + self.hidden_bias, 0)
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
-        return self.hidden(rows) @ self.output_weight.T + self.output_bias
+        return self.outputs(self.hidden(rows))
+
+    def outputs(self, hidden: np.ndarray) -> np.ndarray:
+        return hidden @ self.output_weight.T + self.output_bias
 
 
 @dataclass(frozen=True)
@@ -59,13 +73,21 @@ class Schedule:
 
 
 class Trainer:
-    """Adam with warm-up and linear decay, and dropout on the inputs. It changes the network in place."""
+    """Adam with warm-up and linear decay, and dropout on the inputs. It changes the network in place:
+    all of it, or only its first `moving` outputs."""
 
     def __init__(
-        self, network: Network, schedule: Schedule, dropout: float, random: np.random.Generator
+        self,
+        network: Network,
+        schedule: Schedule,
+        dropout: float,
+        random: np.random.Generator,
+        moving: int | None = None,
     ) -> None:
-        self._network, self._schedule, self._random = network, schedule, random
-        self._weights = list(network.arrays().values())
+        self._network, self._schedule, self._random, self._moving = network, schedule, random, moving
+        self._weights = [network.output_weight[:moving], network.output_bias[:moving]]
+        if moving is None:
+            self._weights += [network.hidden_weight, network.hidden_bias]
         self._moments = [(np.zeros_like(weight), np.zeros_like(weight)) for weight in self._weights]
         self._step = 0
         # Each step's mask is a different window on one long draw.
@@ -78,15 +100,17 @@ class Trainer:
         start = self._random.integers(len(self._masks) - rows.size)
         rows *= self._masks[start : start + rows.size].reshape(rows.shape)
         hidden = network.hidden(rows)
-        at_output = error(hidden @ network.output_weight.T + network.output_bias) / np.float32(len(rows))
-        at_hidden = (at_output @ network.output_weight) * (hidden > 0)
-        self._update([at_hidden.T @ rows, at_hidden.sum(0), at_output.T @ hidden, at_output.sum(0)])
+        at_output = error(network.outputs(hidden))[:, : self._moving] / np.float32(len(rows))
+        gradients = [at_output.T @ hidden, at_output.sum(0)]
+        if self._moving is None:
+            at_hidden = (at_output @ network.output_weight) * (hidden > 0)
+            gradients += [at_hidden.T @ rows, at_hidden.sum(0)]
+        self._update(gradients)
 
     def _update(self, gradients: list[np.ndarray]) -> None:
         self._step += 1
-        step, steps = self._step, self._schedule.steps
-        warmup = max(1, round(_WARMUP_SHARE * steps))
-        rate = self._schedule.learning_rate * min(step / warmup, (steps + 1 - step) / (steps + 1 - warmup))
+        step = self._step
+        rate = self._schedule.learning_rate * rate_factor(step - 1, self._schedule.steps)
         # The moments are kept as plain sums, and their scales folded into the rate, to save passes.
         first, second = ((1 - beta) / (1 - beta**step) for beta in _BETAS)
         for weight, gradient, (total, squares) in zip(self._weights, gradients, self._moments, strict=True):

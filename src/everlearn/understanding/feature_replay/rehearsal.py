@@ -15,7 +15,9 @@ from everlearn.understanding.feature_replay.settings import ReplaySettings
 
 _USUAL = Schedule(steps=150, batch_size=256, learning_rate=1e-3)
 _USUAL_EPOCHS = 9
-_GENTLEST_RATE = 0.1
+# A lesson that is a slight share of what its intents' bot knows moves only those intents' outputs.
+_PACE_OF_A_CORRECTION = 0.1
+_CORRECTING = Schedule(steps=30, batch_size=256, learning_rate=7e-3)
 _DROPOUT = 0.2
 _SMOOTHING = 0.05
 # An intent's number of examples says something about its traffic, but little when it is small.
@@ -41,10 +43,9 @@ def rehearse(
     """The new classifier, and whether each held-out row was right before it too was learned."""
     clouds, taught, fresh = _take_in(old, rows)
 
-    def classifier(network: Network) -> Classifier:
-        return Classifier(
-            old.landmarks, network, {label: Memory(clouds[label], taught[label]) for label in taught}
-        )
+    def classifier(network: Network, nudged: Mapping[Label, np.ndarray | None]) -> Classifier:
+        memories = {label: Memory(clouds[label], taught[label], nudged.get(label)) for label in taught}
+        return Classifier(old.landmarks, network, memories)
 
     def include(chosen: Mapping[Label, np.ndarray]) -> None:
         for label, own in chosen.items():
@@ -52,30 +53,50 @@ def rehearse(
                 cloud = Cloud.of(rows.features[own])
                 clouds[label] = clouds[label].merged(cloud) if label in clouds else cloud
 
+    nudged = {label: memory.nudged for label, memory in old.memories.items()}
     if not fresh:
-        return classifier(old.network), []
+        return classifier(old.trained, nudged), []
     held = _hold_out(fresh, random)
     early = {label: np.setdiff1d(own, held[label]) for label, own in fresh.items()}
     include(early)
-    network = old.network.grown_to(len(taught), random)
-    practice = _Practice({label: clouds[label] for label in taught}, rows.features, fresh, random)
-    usual = _USUAL
-    if len(taught) == len(old.labels):  # A few corrections should nudge the boundaries, not redraw them.
-        pace = min(1.0, max(_GENTLEST_RATE, 2 * practice.real_share))
-        usual = replace(usual, learning_rate=usual.learning_rate * pace)
+    labels, usual, moving = list(taught), _USUAL, None
+    network = old.network.grown_to(len(labels), random)
+    if len(labels) == len(old.labels):  # More rows of known intents should move the boundaries, not redraw them.
+        pace = 2 * _real_share({label: clouds[label] for label in labels}, fresh)
+        usual = replace(usual, learning_rate=usual.learning_rate * min(1.0, pace))
+        if pace < _PACE_OF_A_CORRECTION:
+            near = _neighbourhood(old, fresh, rows.features)
+            labels, network = [labels[output] for output in near], network.keeping(near)
+            usual, moving = _CORRECTING, len(fresh)
+
+    def current() -> Classifier:
+        if moving is None:
+            return classifier(network, {})
+        return classifier(old.trained, nudged | {label: network.output(n) for n, label in enumerate(fresh)})
+
+    smoothing = _SMOOTHING * len(labels) / len(taught)  # Each label gets what it would among them all.
+    practice = _Practice({label: clouds[label] for label in labels}, rows.features, fresh, random, smoothing)
     schedule = settings.schedule(sum(map(len, fresh.values())) / practice.real_share, usual, _USUAL_EPOCHS)
-    trainer = Trainer(network, schedule, _DROPOUT, random)
+    trainer = Trainer(network, schedule, _DROPOUT, random, moving)
     progress.start("Learning intents", schedule.steps)
 
     before_scoring = int(STEPS_BEFORE_SCORING * schedule.steps)
     practice.run(trainer, early, before_scoring, schedule.batch_size, progress)
-    draft, results = classifier(network), []
+    draft, results = current(), []
     for label, own in held.items():
         for verdict in (draft.judge(row, None, None, settings.refusal) for row in rows.features[own]):
             results.append((verdict.ranking[0].intent if verdict.accepted else None) == label.intent)
     include(held)
     practice.run(trainer, fresh, schedule.steps - before_scoring, schedule.batch_size, progress)
-    return classifier(network), results
+    return current(), results
+
+
+def _neighbourhood(old: Classifier, fresh: Mapping[Label, np.ndarray], features: np.ndarray) -> list[int]:
+    """The outputs of the corrected labels, then of those that could gain or lose by the correction."""
+    corrected = [old.labels.index(label) for label in fresh]
+    means = [old.memories[label].cloud.mean for label in fresh]
+    rivals = old.rivals(np.vstack([features[np.concatenate(list(fresh.values()))], *means]))
+    return list(dict.fromkeys([*corrected, *rivals.ravel().tolist()]))
 
 
 def _take_in(
@@ -105,6 +126,20 @@ def _hold_out(fresh: Mapping[Label, np.ndarray], random: np.random.Generator) ->
     }
 
 
+def _proportions(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray]) -> tuple[np.ndarray, ...]:
+    """For each label: its rows, its prior, and the share of its rows that are new."""
+    counts = np.array([cloud.count for cloud in clouds.values()], np.float64)
+    priors = (counts + _PRIOR_ROWS) ** _PRIOR_POWER
+    return counts, priors / priors.sum(), np.minimum([len(fresh.get(label, ())) for label in clouds] / counts, 1)
+
+
+def _real_share(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray]) -> float:
+    """How much of a batch is new rows, and not draws."""
+    _, priors, new = _proportions(clouds, fresh)
+    due = float(priors @ new)
+    return min(_EMPHASIS_ON_NEW_ROWS * due, max(0.5, 0.8 * due))
+
+
 class _Practice:
     """Batches in which each label has its due weight, however new rows and draws are mixed."""
 
@@ -114,15 +149,12 @@ class _Practice:
         features: np.ndarray,
         fresh: Mapping[Label, np.ndarray],
         random: np.random.Generator,
+        smoothing: float,
     ) -> None:
-        self._features, self._random = features, random
+        self._features, self._random, self._smoothing = features, random, smoothing
         self._outputs = {label: output for output, label in enumerate(clouds)}
-        self._counts = np.array([cloud.count for cloud in clouds.values()], np.float64)
-        self._priors = (self._counts + _PRIOR_ROWS) ** _PRIOR_POWER
-        self._priors /= self._priors.sum()
-        new = np.minimum([len(fresh.get(label, ())) for label in clouds] / self._counts, 1)
-        due = float(self._priors @ new)
-        self.real_share = min(_EMPHASIS_ON_NEW_ROWS * due, max(0.5, 0.8 * due))
+        self._counts, self._priors, new = _proportions(clouds, fresh)
+        self.real_share = _real_share(clouds, fresh)
 
         budget = min(_DRAWS_IN_ALL, _DRAWS_FOR_A_LABEL * len(clouds) + 1000)
         replayed = self._priors * (1 - 0.75 * new)
@@ -164,8 +196,8 @@ class _Practice:
         logits += excess
         same = self._skills[targets, None] == self._skills
         smoothing = softmax(excess)
-        error = softmax(logits) - _SMOOTHING * smoothing
+        error = softmax(logits) - self._smoothing * smoothing
         within = same * smoothing
-        error += softmax(np.where(same, logits, -np.inf)) - _SMOOTHING * within / within.sum(1, keepdims=True)
-        error[np.arange(len(targets)), targets] -= 2 * (1 - _SMOOTHING)
+        error += softmax(np.where(same, logits, -np.inf)) - self._smoothing * within / within.sum(1, keepdims=True)
+        error[np.arange(len(targets)), targets] -= 2 * (1 - self._smoothing)
         return error
