@@ -1,6 +1,5 @@
 """feature-replay at default settings, through `Bot`. A refusal of an in-scope row counts as a mistake."""
 
-import argparse
 import json
 import random
 import tempfile
@@ -13,6 +12,7 @@ from statistics import correlation, fmean
 import numpy as np
 
 from benchmarks.conditions import Condition, Corpora
+from benchmarks.measuring import parser_for, show
 from everlearn import Bot, Example
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split, clinc_out_of_scope
 from everlearn.benchmarks.files import CorpusFiles
@@ -158,8 +158,7 @@ def _calibration_error(answers: Sequence[tuple[float, bool]]) -> float:
 
 def main() -> None:
     names = [name for name in vars(Studies) if not name.startswith("_")]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--split", choices=("test", "valid"), default="test")
     parser.add_argument("--studies", nargs="+", choices=names, default=names)
     options = parser.parse_args()
@@ -167,7 +166,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             result = getattr(Studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name)()
         rounded = json.loads(json.dumps(result), parse_float=lambda digits: round(float(digits), 2))
-        print(json.dumps({"study": name, "split": options.split, **rounded}), flush=True)
+        show(study=name, split=options.split, **rounded)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Fits feature-replay's gate.json on many bots. It reads no test row."""
 
-import argparse
 import json
 import random
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.conditions import Condition, Corpora
+from benchmarks.measuring import parser_for
 from everlearn.benchmarks.files import CorpusFiles
 from everlearn.encoder import Encoder
 from everlearn.pretrained import Pretrained
@@ -93,8 +93,7 @@ def fit(signals: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> dict[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path)
+    parser = parser_for(__doc__)
     corpora = Corpora(CorpusFiles(parser.parse_args().data_dir))
     observed = [row for model, count in BOTS_FOR_ENCODER.items() for row in observe(model, count, corpora)]
     signals, outcomes, weights, _ = map(np.array, zip(*observed, strict=True))

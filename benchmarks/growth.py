@@ -43,10 +43,14 @@ def branded(files: CorpusFiles, split: Split) -> tuple[dict[str, list[Example]],
 
     def of_brand(name: str, rows: Sequence[Example], brand: str) -> list[Example]:
         own = rows[BRANDS.index(brand) :: len(BRANDS)][:ROWS_OF_A_BRANDED_INTENT]
-        return [Example(draw.choice(MENTIONS).format(brand=brand, text=r.text), f"{brand}/{name}") for r in own]
+        return [
+            Example(draw.choice(MENTIONS).format(brand=brand, text=r.text), f"{brand}/{name}") for r in own
+        ]
 
     train, scored = by_intent("train"), by_intent(split)
-    names = [name for name, rows in train.items() if len(rows) >= len(BRANDS) * ROWS_OF_A_BRANDED_INTENT][:250]
+    names = [name for name, rows in train.items() if len(rows) >= len(BRANDS) * ROWS_OF_A_BRANDED_INTENT][
+        :250
+    ]
     skills = [(brand, start) for brand in BRANDS for start in range(0, len(names), 10)]
     lessons = {
         f"{brand}-{start}": [row for name in names[start:][:10] for row in of_brand(name, train[name], brand)]
@@ -111,7 +115,9 @@ class Studies:
             "versions": bot.version,
             "lesson_seconds": round(median(seconds), 2),
             "accuracy": bot.evaluate(tests).accuracy,
-            "parse_ms": round(1000 * median(seconds_of(lambda r=r: bot.parse(r.text)) for r in tests[:200]), 1),
+            "parse_ms": round(
+                1000 * median(seconds_of(lambda r=r: bot.parse(r.text)) for r in tests[:200]), 1
+            ),
             "disk_mb": disk_mb(self.bot),
             "cold_parse": cost_of(*EVERLEARN, "parse", self.bot, tests[0].text),
             "history": cost_of(*EVERLEARN, "history", self.bot),
@@ -142,7 +148,9 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.studies:
         with tempfile.TemporaryDirectory() as folder:
-            for figures in getattr(Studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name)():
+            for figures in getattr(
+                Studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name
+            )():
                 show(study=name, split=options.split, **figures)
 
 

@@ -1,15 +1,11 @@
 """The whole `everlearn learn` process on BANKING77, against Transformers and logistic regression."""
 
-import argparse
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.measuring import EVERLEARN, Cost, cost_of, parser_for, show, write_rows
 from everlearn.benchmarks.corpora import INTENT_CORPORA
 from everlearn.benchmarks.files import CorpusFiles
 
@@ -33,39 +29,21 @@ LogisticRegression(C=20, max_iter=1000).fit(torch.cat(vectors).numpy(), [row["in
 """
 
 
-def timed(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {arguments}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     rows = INTENT_CORPORA["BANKING"](CorpusFiles(options.data_dir), "train")
-    runs: dict[str, list[tuple[float, float]]] = {"everlearn": [], "script": []}
+    runs: dict[str, list[Cost]] = {"everlearn": [], "script": []}
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "banking.jsonl"
-        path.write_text("".join(json.dumps(row.to_json()) + "\n" for row in rows))
+        path = write_rows(Path(folder) / "banking.jsonl", rows)
         for repeat in range(options.repeats):
-            runs["everlearn"].append(timed("-m", "everlearn", "learn", Path(folder) / str(repeat), path))
-            runs["script"].append(timed("-c", SCRIPT, path))
-    seconds = {name: median(taken for taken, _ in results) for name, results in runs.items()}
-    for name, results in runs.items():
-        figures = {"seconds": round(seconds[name], 2), "peak_mb": round(max(peak for _, peak in results))}
-        print(
-            json.dumps(
-                {"variant": name, **figures, "times_script": round(seconds["script"] / seconds[name], 1)}
-            )
-        )
+            runs["everlearn"].append(cost_of(*EVERLEARN, "learn", Path(folder) / str(repeat), path))
+            runs["script"].append(cost_of(sys.executable, "-c", SCRIPT, path))
+    seconds = {name: median(cost.seconds for cost in costs) for name, costs in runs.items()}
+    for name, costs in runs.items():
+        peak, times = max(cost.peak_mb for cost in costs), round(seconds["script"] / seconds[name], 1)
+        show(variant=name, seconds=seconds[name], peak_mb=peak, times_script=times)
 
 
 if __name__ == "__main__":

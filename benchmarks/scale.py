@@ -4,18 +4,17 @@ Each figure comes from a fresh process. Rows are generated, all distinct, in 100
 """
 
 import argparse
-import json
-import multiprocessing
 import random
-import resource
 import tempfile
 import time
 from pathlib import Path
 
 import openpyxl
+import psutil
 
+from benchmarks.measuring import in_fresh_process, peak_mb, show
 from everlearn import Bot, Example, Slot, convert
-from everlearn.formats import gather
+from everlearn.formats.gathering import gather
 from everlearn.formats.markup import marked
 from everlearn.understanding.feature_replay.features import background
 
@@ -54,13 +53,10 @@ def measured(work: str, path: Path) -> dict[str, float]:
         gather(path)
     else:
         Bot(path.with_suffix(".bot")).learn(path)
-    seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"cpu_seconds": round(seconds, 2), "peak_megabytes": round(peak / 1024)}
-
-
-def in_fresh_process(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    return {
+        "cpu_seconds": round(time.process_time() - started, 2),
+        "peak_megabytes": peak_mb(psutil.Process()),
+    }
 
 
 def prepare(folder: Path, size: int) -> None:
@@ -79,17 +75,7 @@ def main() -> None:
         for work, name in jobs:
             costs = [in_fresh_process(measured, work, Path(scratch, str(size), name)) for size in SIZES]
             ratio = round(costs[1]["cpu_seconds"] / costs[0]["cpu_seconds"], 1)
-            print(
-                json.dumps(
-                    {
-                        "work": work,
-                        "file": name,
-                        **dict(zip(map(str, SIZES), costs, strict=True)),
-                        "ratio": ratio,
-                    }
-                ),
-                flush=True,
-            )
+            show(work=work, file=name, **dict(zip(map(str, SIZES), costs, strict=True)), ratio=ratio)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """`everlearn serve` on a BANKING77 bot: start, round trip, load, memory, and following versions."""
 
-import argparse
 import json
 import selectors
 import socket
@@ -19,6 +18,7 @@ from urllib.request import urlopen
 
 import psutil
 
+from benchmarks.measuring import parser_for, serving, show
 from everlearn import Bot
 from everlearn.benchmarks.corpora import INTENT_CORPORA
 from everlearn.benchmarks.files import CorpusFiles
@@ -93,20 +93,6 @@ def load(port: int, texts: Sequence[str], clients: int, seconds: float) -> dict[
     }
 
 
-@contextmanager
-def serving(bot: Path) -> Iterator[tuple[psutil.Process, int, float]]:
-    """The server, its port, and the seconds from its start to its first parse."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "everlearn", "serve", bot, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            port = int(process.stderr.readline().rpartition(":")[2])
-            urlopen(f"http://127.0.0.1:{port}/model/parse", b'{"text": "where is my card?"}').close()
-            yield psutil.Process(process.pid), port, time.perf_counter() - started
-        finally:
-            process.terminate()
-
-
 def memory(server: psutil.Process) -> dict[str, int]:
     """Of all its processes. A page that they share counts once in the first figure."""
     pss = rss = 0
@@ -142,13 +128,8 @@ def seconds_to_follow(bot: Bot, port: int, version: int) -> float:
     return time.perf_counter() - started
 
 
-def show(measure: str, **figures: object) -> None:
-    print(json.dumps({"measure": measure, **figures}), flush=True)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--seconds", type=float, default=60, help="How long the 32 clients go on.")
     options = parser.parse_args()
     files, seconds = CorpusFiles(options.data_dir), options.seconds
@@ -170,10 +151,15 @@ def main() -> None:
             with serving(bot.path) as (_, _, taken):
                 starts.append(taken)
         with serving(bot.path) as (server, port, _):
-            show("start", seconds_to_first_answer=round(median(starts), 2), **memory(server))
+            show(measure="start", seconds_to_first_answer=round(median(starts), 2), **memory(server))
             alone = load(port, texts, 1, seconds / 4)
             share = round(alone["median_ms"] / forward_ms, 3)
-            show("one client", **alone, forward_pass_ms=round(forward_ms, 2), share_of_forward_pass=share)
+            show(
+                measure="one client",
+                **alone,
+                forward_pass_ms=round(forward_ms, 2),
+                share_of_forward_pass=share,
+            )
             with peak_memory(server, seconds / 20) as peak:
                 crowd = load(port, texts, CLIENTS, seconds)
             times = round(crowd["requests_a_second"] / alone["requests_a_second"], 2)
@@ -183,7 +169,7 @@ def main() -> None:
                 for part in process.memory_maps()
             )
             torch = any("libtorch" in path for path in maps)
-            show(f"{CLIENTS} clients", **crowd, times_one_client=times, **peak, imports_torch=torch)
+            show(measure=f"{CLIENTS} clients", **crowd, times_one_client=times, **peak, imports_torch=torch)
 
             with ThreadPoolExecutor() as pool, peak_memory(server, 0.2) as peak:
                 traffic, follows, sizes = pool.submit(load, port, texts, CLIENTS, seconds / 3), [], []
@@ -191,7 +177,7 @@ def main() -> None:
                     follows.append(seconds_to_follow(bot, port, 1 + len(follows) % 2))
                     sizes.append(round(server.memory_info().rss / 1e6))
             show(
-                f"rollbacks under {CLIENTS} clients",
+                measure=f"rollbacks under {CLIENTS} clients",
                 rollbacks=len(follows),
                 slowest_seconds=round(max(follows), 2),
                 requests=traffic.result()["requests"],

@@ -8,8 +8,7 @@ import pytest
 
 from everlearn import Bot, CheckFailedError, Example, UsageError
 from everlearn.demo import FOLDER, SKILLS
-from everlearn.formats import read_examples
-from tests.toys import contents, marked, write_jsonl
+from tests.toys import contents, marked, read_examples, write_jsonl
 
 TESTS = [FOLDER / f"{skill}.test.jsonl" for skill in SKILLS]
 LOANS = [

@@ -16,10 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from everlearn import Columns, DataError, Dialogue, Example, Slot, UsageError, convert
-from everlearn.formats import gather, read_examples
 from everlearn.formats.conversations import read_questions, read_table
+from everlearn.formats.gathering import gather
 from everlearn.words import word_spans
-from tests.toys import marked
+from tests.toys import marked, read_examples
 
 CLEAN = 'text,intent\n"fly to [Zürich](city), please",book\nNA,no\n007,404\n'
 EXAMPLES = [marked("fly to [Zürich](city), please", "book"), marked("NA", "no"), marked("007", "404")]

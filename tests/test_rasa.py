@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from everlearn import Bot, DataError, Example, Slot, convert
-from everlearn.formats import gather, read_examples
 from everlearn.formats.files import read_path
+from everlearn.formats.gathering import gather
 from everlearn.lexicon import Lexicon
-from tests.toys import CARDS, marked
+from tests.toys import CARDS, marked, read_examples
 
 FORMS = r"""
 version: "3.1"

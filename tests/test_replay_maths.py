@@ -4,9 +4,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from everlearn.training.small_network import Network, Schedule, Trainer, softmax
 from everlearn.understanding.feature_replay.cloud import Cloud, Noise
 from everlearn.understanding.feature_replay.mixtures import with_words
-from everlearn.understanding.feature_replay.network import Network, Schedule, Trainer, softmax
 
 
 def rows(count, seed=0):

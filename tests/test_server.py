@@ -253,7 +253,7 @@ def test_the_command_needs_the_extra_only_to_serve(original):
     command = [sys.executable, "-c", script]
     assert "serve" in subprocess.check_output([*command, "--help"], text=True)
     refusal = subprocess.run([*command, "serve", original.path], capture_output=True, text=True)
-    assert "pip install '.[server]'" in refusal.stderr
+    assert '-m pip install "everlearn[server]"' in refusal.stderr
 
 
 def test_an_empty_bot_is_taught_and_rolled_back_over_http(tmp_path):

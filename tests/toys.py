@@ -4,6 +4,7 @@ import json
 import re
 
 from everlearn import Example, Slot
+from everlearn.formats.files import read_path
 
 QUICK = {"learning_rate": 0.006, "epochs": 160, "gamma": 4}
 ONE_STEP = {"epochs": 1, "gamma": 0.2}
@@ -39,6 +40,10 @@ CARDS = [
 def write_jsonl(path, examples):
     path.write_text("".join(json.dumps(example.to_json()) + "\n" for example in examples))
     return path
+
+
+def read_examples(path):
+    return read_path(path).rows
 
 
 def contents(folder):

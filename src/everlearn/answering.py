@@ -8,12 +8,8 @@ from typing import Any, TypeVar
 from everlearn.catalog import Skill
 from everlearn.dialogues import Dialogue, Reply
 from everlearn.errors import UsageError
-from everlearn.evaluation import Answers
 from everlearn.examples import Example, Parse, Slot, SlotValue
-from everlearn.formats import Gathered
-from everlearn.formats.records import DialogueReader, check_awaits_reply
 from everlearn.knowledge import Knowledge
-from everlearn.progress import Progress
 from everlearn.understanding import Sampler
 
 Span = TypeVar("Span", Slot, SlotValue)
@@ -26,10 +22,10 @@ def parses(knowledge: Knowledge, texts: Iterable[str], skill: str | None) -> Ite
     skill = knowledge.skill_named(skill, "understanding")
     while chunk := list(islice(remaining, _TEXTS_AT_ONCE)):
         # Half of a surrogate pair becomes one "?", which tokenizers accept and which keeps offsets.
-        readable = [text.encode(errors="replace").decode() for text in chunk if text.strip()]
-        found = iter(understander.parse(readable, skill) if readable else ())
-        for text in chunk:
-            yield _completed(knowledge, next(found), text) if text.strip() else Parse(text)
+        readable = {text: text.encode(errors="replace").decode() for text in chunk if text.strip()}
+        parsed = understander.parse(list(readable.values()), skill) if readable else ()
+        found = {text: _completed(knowledge, p, text) for text, p in zip(readable, parsed, strict=True)}
+        yield from (found.get(text) or Parse(text) for text in chunk)
 
 
 def _completed(knowledge: Knowledge, parse: Parse, text: str) -> Parse:
@@ -51,27 +47,14 @@ def _with_roles(slots: Sequence[Span], skill: Skill) -> list[Span]:
 def replies(
     knowledge: Knowledge, dialogues: Iterable[Dialogue | Mapping[str, Any]], skill: str | None
 ) -> list[Reply]:
+    from everlearn.formats.records import DialogueReader, check_awaits_reply
+
     responder, skill = knowledge.responder(), knowledge.skill_named(skill, "dialogue")
     reader = DialogueReader()
     questions = [row if isinstance(row, Dialogue) else reader.read(row) for row in dialogues]
     for question in questions:
         check_awaits_reply(question)
     return responder.reply(questions, skill) if questions else []
-
-
-def answers(knowledge: Knowledge, tests: Gathered, skill: str | None, progress: Progress) -> Answers:
-    progress.start("Evaluating", len(tests.examples) + len(tests.dialogues))
-    examples, parsed = [example for _, example in tests.respelled(knowledge.labels()).examples], []
-    if examples:
-        for pair in zip(examples, parses(knowledge, (e.text for e in examples), skill), strict=True):
-            parsed.append(pair)
-            progress.advance()
-    replied: dict[str, list[tuple[Dialogue, list[str]]]] = {}
-    for file, dialogue in tests.dialogues:
-        texts = [reply.reply for reply in replies(knowledge, dialogue.questions(), skill)]
-        replied.setdefault(file, []).append((dialogue, texts))
-        progress.advance()
-    return Answers(parsed, replied)
 
 
 def samples(knowledge: Knowledge, name: str, count: int, seed: int) -> list[Example]:

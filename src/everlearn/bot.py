@@ -8,28 +8,30 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as changed
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from everlearn import answering
 from everlearn.catalog import KINDS, Kind, Skill
-from everlearn.conversion import exported
-from everlearn.dialogue import Responder
-from everlearn.dialogues import Dialogue, Reply
 from everlearn.errors import DataError, UsageError, unknown
-from everlearn.evaluation import Evaluation, compare, evaluate
-from everlearn.examples import Example, Parse
-from everlearn.formats import Gathered, Sources, gather
 from everlearn.formats.columns import USUAL, Columns
-from everlearn.formats.writers import Converted, Format
 from everlearn.knowledge import Knowledge
-from everlearn.lesson import CheckFailedError, Lesson
-from everlearn.method import role_of
+from everlearn.method import check_seed, role_of
 from everlearn.progress import SILENT, Progress
 from everlearn.store import Store, history
 from everlearn.store.files import DamagedError
-from everlearn.store.version import Version
-from everlearn.teaching import Teacher, check_seed
-from everlearn.understanding import Understander
+
+# Reading, teaching and scoring are imported on first use, so that looking at a bot starts quickly.
+if TYPE_CHECKING:
+    from everlearn.dialogue import Responder
+    from everlearn.dialogues import Dialogue, Reply
+    from everlearn.evaluation import Evaluation
+    from everlearn.examples import Example, Parse
+    from everlearn.formats import Format
+    from everlearn.formats.gathering import Gathered, Sources
+    from everlearn.formats.writers import Converted
+    from everlearn.lesson import Lesson
+    from everlearn.store.version import Version
+    from everlearn.understanding import Understander
 
 Result = TypeVar("Result")
 PathLike = str | os.PathLike[str]
@@ -101,29 +103,28 @@ class Bot:
         A dialogue method that stops early does so on the `validation` dialogues.
         With `keep_examples`, the bot keeps the rows of this lesson and of all later ones.
         """
+        from everlearn import testing
+        from everlearn.formats.gathering import gather
+        from everlearn.lesson import CheckFailedError
+        from everlearn.teaching import Teacher
+
         started = time.perf_counter()
         rows = gather(sources, columns)
         if rows.examples and rows.dialogues:
             raise DataError("This holds both examples and dialogues. Teach them in two lessons.")
-        tests = None if check is None else _tests(check, columns)
+        tests = None if check is None else testing.gather_tests(check, columns)
         held_out = [] if validation is None else [dialogue for _, dialogue in gather(validation).dialogues]
         teacher = Teacher(method, _named(model), settings or {}, seed, progress, held_out)
         if not max_loss >= 0:
             raise UsageError("The most that a lesson may lose must be 0 points or more.")
 
         with self._changing(create=True) as knowledge:
-            known, before = self.skills(), None
-            if tests and known:
-                examples = tests.examples if knowledge.understands else []
-                answerable = Gathered(examples, tests.dialogues if knowledge.replies else [])
-                before = answering.answers(knowledge, answerable, None, progress)
+            gate = tests and testing.Gate(knowledge, tests, progress)
             if keep_examples:
                 knowledge.keep_examples(True)
             lesson = teacher.teach(knowledge, rows, skill, replacing=replace)
-            if tests:
-                verdict = compare(
-                    before, answering.answers(knowledge, tests, None, progress), known, max_loss
-                )
+            if gate:
+                verdict = gate.verdict(max_loss)
                 lesson = changed(lesson, check=verdict, seconds=_seconds_since(started))
                 if not verdict.passed:
                     raise CheckFailedError(lesson, verdict)
@@ -139,6 +140,8 @@ class Bot:
         progress: Progress = SILENT,
     ) -> Lesson:
         """Make a new version from the kept examples alone, by another method or model if one is given."""
+        from everlearn.teaching import Teacher
+
         started = time.perf_counter()
         teacher = Teacher(method, _named(model), settings or {}, seed, progress)
         with self._changing() as knowledge:
@@ -146,6 +149,8 @@ class Bot:
 
     def export(self, to: Format = "jsonl", *, skill: str | None = None) -> Converted:
         """The kept examples as they stand after every correction, with the lexicons."""
+        from everlearn.conversion import exported
+
         return self._reading(lambda knowledge: exported(knowledge, to, knowledge.skill_named(skill)))
 
     def forget(
@@ -220,9 +225,11 @@ class Bot:
         columns: Columns = USUAL,
         progress: Progress = SILENT,
     ) -> Evaluation:
-        tests = _tests(sources, columns)
+        from everlearn import testing
+
+        tests = testing.gather_tests(sources, columns)
         knowledge = self._ready(to_parse=bool(tests.examples), to_reply=bool(tests.dialogues))
-        return evaluate(answering.answers(knowledge, tests, skill, progress))
+        return testing.scored(knowledge, tests, skill, progress)
 
     def sample(self, skill: str, count: int = 10, *, seed: int = 0) -> list[Example]:
         """Examples that the bot writes itself, as it does to practise an old skill."""
@@ -306,13 +313,6 @@ class Bot:
         change = {"action": action, "skills": lesson.skills, "seed": seed}
         version = self._commit(change | ({"dialogues": True} if role_of(lesson.method) == "dialogue" else {}))
         return changed(lesson, version=version.number, seconds=_seconds_since(started))
-
-
-def _tests(sources: Sources, columns: Columns) -> Gathered:
-    tests = gather(sources, columns)
-    if not tests.examples and not tests.dialogues:
-        raise DataError("There are no examples to score, only synonyms, tables or responses. Give some.")
-    return tests
 
 
 def _named(model: PathLike | None) -> str | None:

@@ -4,14 +4,14 @@ import logging
 
 from everlearn import keeping
 from everlearn.errors import some
-from everlearn.formats import Sources, gather
+from everlearn.formats import Format
 from everlearn.formats.columns import USUAL, Columns
-from everlearn.formats.writers import Converted, Format, write
+from everlearn.formats.gathering import Sources, gather
+from everlearn.formats.writers import Converted, write
 from everlearn.knowledge import Knowledge
 from everlearn.lexicon import Lexicon
 from everlearn.method import ROLES
 from everlearn.spelling import lookalikes
-from everlearn.teaching import kept_by
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def convert(sources: Sources, to: Format = "jsonl", *, columns: Columns = USUAL)
 
 
 def exported(knowledge: Knowledge, to: Format, skill: str | None) -> Converted:
-    kept, lexicon = kept_by(knowledge), Lexicon()
+    kept, lexicon = knowledge.kept_examples(), Lexicon()
     if incomplete := [repr(name) for name in kept.incomplete if skill in (None, name)]:
         logger.warning("The first lessons of these skills were not kept: %s.", some(incomplete))
     by_skill = (keeping.standing_rows(kept, knowledge.objects, role) for role in ROLES)

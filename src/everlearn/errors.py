@@ -1,6 +1,7 @@
 """Mistakes that a user can mend. Every message names the cause and the cure."""
 
 import importlib
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
@@ -56,6 +57,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        # pip sees that everlearn is installed, wherever it came from, and adds only the extra's packages.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise UsageError(
-            f"This needs {error.name}. In everlearn's checkout, run: pip install '.[{extra}]'"
+            f'This needs {error.name}. Run: {python} -m pip install "everlearn[{extra}]"'
         ) from error

@@ -14,14 +14,6 @@ from everlearn.metrics.replies import ReplyScores
 from everlearn.words import likeness
 
 _CONFUSIONS_KEPT = 10
-SCORE_NAMES = {
-    "accuracy": "accuracy",
-    "refused": "out-of-scope refused",
-    "slot_f1": "slot F1",
-    "bleu": "BLEU",
-    "entity_f1": "entity F1",
-    "entity_f1_micro": "micro entity F1",
-}
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from everlearn.evaluation import SCORE_NAMES, Evaluation, confusions_in, has_wrong_intent, has_wrong_slots
+from everlearn.evaluation import Evaluation, confusions_in, has_wrong_intent, has_wrong_slots
 from everlearn.examples import Example, Parse
+from everlearn.metrics import SCORE_NAMES
 from everlearn.metrics.answers import Span, Tally
 from everlearn.pages import Html, page, section, table, tag
 

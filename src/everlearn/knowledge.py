@@ -102,6 +102,11 @@ class Knowledge:
     def keep_examples(self, keep: bool) -> None:
         self.kept = (self.kept or Kept(incomplete=tuple(self.skills))) if keep else None
 
+    def kept_examples(self) -> Kept:
+        if self.kept is None:
+            raise UsageError(f"{self.path} does not keep its examples. Teach them with --keep-examples.")
+        return self.kept
+
     def configure(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         lasting = {
             key: role_of(part.method)

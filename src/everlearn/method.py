@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
-from everlearn.errors import import_extra
+from everlearn.errors import UsageError, import_extra
 from everlearn.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ METHODS: dict[str, tuple[Role, str]] = {
     "joint": ("dialogue", "baselines.joint:Joint"),
 }
 DEFAULT_METHODS: dict[Role, str] = {"understanding": "feature-replay", "dialogue": "experts"}
+_MAX_SEED = 2**32 - 1
 _LIGHTER_MODELS = {
     "openai-community/gpt2": "distilbert/distilgpt2",
     "google-bert/bert-base-uncased": "distilbert/distilbert-base-uncased",
@@ -99,6 +100,11 @@ class Method(ABC, Generic[Row]):
     @abstractmethod
     def restore(self, state: State) -> None:
         """Take up where `state` left off."""
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed <= _MAX_SEED:
+        raise UsageError(f"The seed must be from 0 to {_MAX_SEED}.")
 
 
 def role_of(name: str) -> Role:

@@ -11,24 +11,16 @@ from everlearn.checks import check_lesson
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError, UsageError, some
 from everlearn.examples import Example, Slot, check_name
-from everlearn.formats import Gathered
+from everlearn.formats.gathering import Gathered
 from everlearn.knowledge import Knowledge
 from everlearn.lesson import Lesson
-from everlearn.method import DEFAULT_METHODS, Material, Role, role_of
+from everlearn.method import DEFAULT_METHODS, Material, Role, check_seed, role_of
 from everlearn.own_methods import method_named
 from everlearn.progress import Progress
 from everlearn.spelling import Spellings
-from everlearn.store.version import Kept
 from everlearn.words import name_key
 
 logger = logging.getLogger(__name__)
-
-_MAX_SEED = 2**32 - 1
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed <= _MAX_SEED:
-        raise UsageError(f"The seed must be from 0 to {_MAX_SEED}.")
 
 
 @dataclass
@@ -83,7 +75,7 @@ class Teacher:
 
     def rebuild(self, knowledge: Knowledge) -> Lesson:
         """Learn the kept examples from nothing, in one lesson."""
-        kept = kept_by(knowledge)
+        kept = knowledge.kept_examples()
         if kept.incomplete:
             raise UsageError(
                 f"These skills had lessons that were not kept: {some(list(map(repr, kept.incomplete)))}. "
@@ -136,12 +128,6 @@ class Teacher:
     def _warn(self, message: str) -> None:
         self.warnings.append(message)
         logger.warning("%s", message)
-
-
-def kept_by(knowledge: Knowledge) -> Kept:
-    if knowledge.kept is None:
-        raise UsageError(f"{knowledge.path} does not keep its examples. Teach them with --keep-examples.")
-    return knowledge.kept
 
 
 def _with_rows(skill: Skill, rows: Sequence[Any], role: Role) -> Skill:

@@ -14,7 +14,7 @@ from everlearn.benchmarks.corpora import Split
 from everlearn.benchmarks.streams import Stage, in_order
 from everlearn.errors import DataError, located
 from everlearn.examples import Example, Slot, check_name
-from everlearn.formats import gather
+from everlearn.formats.gathering import gather
 from everlearn.formats.text import read_text
 
 _MAX_BYTES = 2**20

@@ -20,7 +20,7 @@ from everlearn.benchmarks.streams import SIZES, Stage, drawn
 from everlearn.benchmarks.watching import LessonWatcher, Outlook
 from everlearn.bot import Bot
 from everlearn.errors import UsageError
-from everlearn.formats import Gathered
+from everlearn.formats.gathering import Gathered
 from everlearn.progress import CHECKPOINT_SECONDS, SILENT, Progress
 from everlearn.store.files import write_atomically
 from everlearn.training.team import joined_team, team
@@ -168,10 +168,8 @@ class _Runner:
     def _keep_specimens(self, done: _Checkpoint) -> None:
         from everlearn.benchmarks.specimens import specimens_of
 
-        specimens = specimens_of(self.bot.understander, self.stages, self.run.seed)
-        write_atomically(
-            self.folder / SPECIMENS, json.dumps(specimens | {"first_skill": done.first_skill}).encode()
-        )
+        specimens = specimens_of(self.bot.understander, self.stages, self.run.seed, done.first_skill)
+        write_atomically(self.folder / SPECIMENS, json.dumps(specimens).encode())
 
     def _score(self, stage: Stage, rows: int | None = None) -> dict[str, float]:
         if self.run.has_dialogues:

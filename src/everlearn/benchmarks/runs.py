@@ -12,11 +12,10 @@ from everlearn.benchmarks.files import CorpusFiles
 from everlearn.benchmarks.own_streams import fingerprint, load_own_stream
 from everlearn.benchmarks.streams import CLASS_STREAMS, SIZES, Stage, check_stream, is_own, load_stream
 from everlearn.errors import UsageError, unknown
-from everlearn.method import METHODS, Method, method_type, role_of, small_model
+from everlearn.method import METHODS, Method, check_seed, method_type, role_of, small_model
 from everlearn.own_methods import code_hash, is_file_name, method_named
 from everlearn.pretrained import Pretrained
 from everlearn.settings import Settings
-from everlearn.teaching import check_seed
 
 
 @dataclass(frozen=True)

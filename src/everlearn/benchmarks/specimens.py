@@ -17,13 +17,18 @@ def written_for(method: Understander, stage: Stage, seed: int) -> list[dict[str,
     return [example.to_json() for example in written]
 
 
-def specimens_of(method: Understander, stages: Sequence[Stage], seed: int) -> dict[str, Any]:
+def specimens_of(
+    method: Understander, stages: Sequence[Stage], seed: int, first_skill: list[Any]
+) -> dict[str, Any]:
+    """`first_skill` is what was written for it after each lesson."""
+    first, *later = stages
     specimens: dict[str, Any] = {
         "real": {s.skill: [row.to_json() for row in drawn(s.train, _ROWS_OF_A_SKILL)] for s in stages},
-        "written": {stage.skill: written_for(method, stage, seed) for stage in stages},
+        "written": {first.skill: first_skill[-1]} | {s.skill: written_for(method, s, seed) for s in later},
+        "first_skill": first_skill,
     }
     if isinstance(method, Solver):
-        specimens["attention"] = attention_to_prompt(method, stages[0].train[0], stages[0].skill)
+        specimens["attention"] = attention_to_prompt(method, first.train[0], first.skill)
     if isinstance(method, Pcll) and method.network.has_latent:
         texts = {stage.skill: [row.text for row in drawn(stage.test, _ROWS_OF_A_SKILL)] for stage in stages}
         specimens["latents"] = {

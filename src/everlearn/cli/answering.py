@@ -9,23 +9,14 @@ from typer import Argument, Option
 
 from everlearn.bot import Bot
 from everlearn.cli.bars import shown_progress
-from everlearn.cli.options import (
-    AsJson,
-    BotPath,
-    GivenSkill,
-    IntentColumn,
-    Paths,
-    Seed,
-    Sheet,
-    SlotsColumn,
-    TextColumn,
-)
-from everlearn.cli.output import counted, print_json, print_table, say
+from everlearn.cli.options import AsJson, BotPath, GivenSkill, Paths, Seed, takes_columns
+from everlearn.cli.output import print_json, print_table, say
 from everlearn.cli.reports import describe_scores
 from everlearn.errors import UsageError
 from everlearn.examples import Parse, Slot, SlotValue
-from everlearn.formats.columns import Columns
+from everlearn.formats.columns import USUAL, Columns
 from everlearn.formats.text import read_lines
+from everlearn.words import counted
 
 _OUT_OF_SCOPE = "(out of scope)"
 
@@ -62,6 +53,7 @@ def _slots(text: str, slots: Sequence[Slot | SlotValue]) -> str:
     return " ".join(f"{named(slot)}={slot.value or text[slot.start : slot.end]!r}" for slot in slots)
 
 
+@takes_columns
 def evaluate(
     bot: BotPath,
     paths: Paths,
@@ -69,14 +61,10 @@ def evaluate(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page with every confusion and mistake.")
     ] = None,
-    text_column: TextColumn = None,
-    intent_column: IntentColumn = None,
-    slots_column: SlotsColumn = None,
-    sheet: Sheet = None,
+    columns: Columns = USUAL,
     as_json: AsJson = False,
 ) -> None:
     """Score a bot on examples: overall, by intent and by slot."""
-    columns = Columns(text_column, intent_column, slots_column, sheet)
     if html and (html.is_dir() or not html.parent.is_dir() or html.resolve() in map(Path.resolve, paths)):
         raise UsageError(f"Cannot write the page to {html}. Give a new file in a folder that exists.")
     with shown_progress() as progress:

@@ -12,7 +12,6 @@ from everlearn.bot import Bot
 from everlearn.cli.options import AsJson, BotPath, GivenSkill
 from everlearn.cli.output import complain, print_json, say
 from everlearn.dialogues import Dialogue, Reply, Table, Turn
-from everlearn.formats.conversations import read_questions, read_table
 
 _DIALOGUES_AT_ONCE = 64
 _TURNS_KEPT = 100
@@ -25,6 +24,8 @@ def reply(
     as_json: AsJson = False,
 ) -> None:
     """Answer the last turn of each dialogue, one reply a line."""
+    from everlearn.formats.conversations import read_questions
+
     opened, questions = Bot.open(bot), read_questions(file)
     while chunk := list(islice(questions, _DIALOGUES_AT_ONCE)):
         for answer in opened.reply_many(chunk, skill=skill):
@@ -38,6 +39,8 @@ def chat(
     as_json: AsJson = False,
 ) -> None:
     """Talk with a bot. An empty line starts a new dialogue, and Ctrl-D ends the chat."""
+    from everlearn.formats.conversations import read_table
+
     opened, table = Bot.open(bot), Table() if kb is None else read_table(kb)
     opened.reply_many([], skill=skill)  # Any complaint comes before the user has typed.
     turns: list[Turn] = []

@@ -51,10 +51,6 @@ def _cell(value: object) -> str:
     return "" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         complain(f"Warning: {record.getMessage()}")

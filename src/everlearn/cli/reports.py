@@ -1,14 +1,20 @@
 """Lessons and versions, in words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from __future__ import annotations
 
-from everlearn.cli.output import complain, counted, print_file, print_json, say
-from everlearn.evaluation import SCORE_NAMES
-from everlearn.formats.writers import Converted
-from everlearn.lesson import Estimates, Lesson
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from everlearn.changes import describe_change, describe_taught
+from everlearn.cli.output import complain, print_file, print_json, say
 from everlearn.method import role_of
-from everlearn.store.version import Version
+from everlearn.metrics import SCORE_NAMES
+from everlearn.words import counted
+
+if TYPE_CHECKING:
+    from everlearn.formats.writers import Converted
+    from everlearn.lesson import Estimates, Lesson
+    from everlearn.store.version import Version
 
 _NOTABLE_LOSS = 5
 _MOST_SHOWN = 8
@@ -16,24 +22,6 @@ _MOST_SHOWN = 8
 
 def describe_scores(scores: Mapping[str, float | None]) -> str:
     return ", ".join(f"{SCORE_NAMES[key]} {score:.1f}" for key, score in scores.items() if score is not None)
-
-
-def describe_change(change: Mapping[str, Any]) -> str:
-    match change["action"]:
-        case "forget" | "rename":
-            place = "" if change["kind"] == "skill" else f" in {change['skill']}"
-            what = f"{change['kind']} {change['old']}{place}" + (
-                f" to {change['new']}" if change["new"] else ""
-            )
-        case "configure":
-            what = ", ".join(f"{key}={value}" for key, value in change["settings"].items())
-        case _:
-            what = _taught(change["skills"], "dialogue" if change.get("dialogues") else "example")
-    return f"{change['action']} {what}"
-
-
-def _taught(counts: Mapping[str, int], noun: str) -> str:
-    return ", ".join(f"{skill} ({counted(count, noun)})" for skill, count in counts.items())
 
 
 def print_version(version: Version, as_json: bool) -> None:
@@ -55,7 +43,7 @@ def print_lesson(lesson: Lesson, as_json: bool) -> None:
         return
     outcome = f"Version {lesson.version}: learned" if lesson.version else "Not committed:"
     noun = "dialogue" if role_of(lesson.method) == "dialogue" else "example"
-    say(f"{outcome} {_taught(lesson.skills, noun)} by {lesson.method} in {lesson.seconds:.1f} s.")
+    say(f"{outcome} {describe_taught(lesson.skills, noun)} by {lesson.method} in {lesson.seconds:.1f} s.")
     if lesson.estimates:
         say("Estimates, made with no test set:")
         for line in _estimate_lines(lesson.estimates):

@@ -8,7 +8,6 @@ from everlearn.bot import Bot
 from everlearn.cli.options import BotPath
 from everlearn.cli.output import complain
 from everlearn.errors import UsageError, import_extra
-from everlearn.server.options import DucklingOptions, Options
 
 
 def serve(
@@ -36,6 +35,8 @@ def serve(
     ] = None,
 ) -> None:
     """Answer as a Rasa NLU server does, with a console for teaching the bot."""
+    from everlearn.server.options import DucklingOptions, Options
+
     if duckling is None and (duckling_locale or duckling_timezone or duckling_dimension):
         raise UsageError("Duckling's options need its server. Give --duckling URL.")
     running = import_extra("everlearn.server.running", "server")

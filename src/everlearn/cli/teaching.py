@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from everlearn import conversion
+import everlearn
 from everlearn.bot import DEFAULT_MAX_LOSS, Bot
 from everlearn.catalog import Kind
 from everlearn.cli.bars import shown_progress
@@ -13,24 +13,21 @@ from everlearn.cli.options import (
     AsJson,
     Assignments,
     BotPath,
-    IntentColumn,
     Model,
     Paths,
     Seed,
-    Sheet,
-    SlotsColumn,
-    TextColumn,
     To,
     format_from,
     settings_from,
+    takes_columns,
 )
 from everlearn.cli.output import say
 from everlearn.cli.reports import print_converted, print_lesson, print_version
-from everlearn.formats.columns import Columns
-from everlearn.lesson import CheckFailedError
+from everlearn.formats.columns import USUAL, Columns
 from everlearn.method import DEFAULT_METHODS, METHODS
 
 
+@takes_columns
 def learn(
     bot: BotPath,
     paths: Paths,
@@ -62,10 +59,7 @@ def learn(
     keep_examples: Annotated[
         bool, Option("--keep-examples", help="From now on, keep every lesson for `export` and `rebuild`.")
     ] = False,
-    text_column: TextColumn = None,
-    intent_column: IntentColumn = None,
-    slots_column: SlotsColumn = None,
-    sheet: Sheet = None,
+    columns: Columns = USUAL,
     as_json: AsJson = False,
 ) -> None:
     """Teach a lesson, creating the bot if it is missing."""
@@ -81,11 +75,11 @@ def learn(
                 replace=replace,
                 check=check or None,
                 max_loss=max_loss,
-                columns=Columns(text_column, intent_column, slots_column, sheet),
+                columns=columns,
                 keep_examples=keep_examples,
                 progress=progress,
             )
-    except CheckFailedError as error:
+    except everlearn.CheckFailedError as error:
         print_lesson(error.lesson, as_json)
         raise
     print_lesson(lesson, as_json)
@@ -149,18 +143,15 @@ def rebuild(
     print_lesson(lesson, as_json)
 
 
+@takes_columns
 def convert(
     paths: Paths,
     to: To = "jsonl",
-    text_column: TextColumn = None,
-    intent_column: IntentColumn = None,
-    slots_column: SlotsColumn = None,
-    sheet: Sheet = None,
+    columns: Columns = USUAL,
     as_json: AsJson = False,
 ) -> None:
     """Print examples in another format, and say what it cannot hold."""
-    columns = Columns(text_column, intent_column, slots_column, sheet)
-    print_converted(conversion.convert(paths, format_from(to, as_json), columns=columns))
+    print_converted(everlearn.convert(paths, format_from(to, as_json), columns=columns))
 
 
 def export(

@@ -5,9 +5,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from everlearn.bot import Bot
+from everlearn.changes import describe_change, history_row
 from everlearn.cli.options import AsJson, BotPath
-from everlearn.cli.output import counted, print_json, print_table, say
-from everlearn.cli.reports import describe_change
+from everlearn.cli.output import print_json, print_table, say
+from everlearn.words import counted
 
 
 def skills(bot: BotPath, as_json: AsJson = False) -> None:
@@ -29,8 +30,7 @@ def history(bot: BotPath, as_json: AsJson = False) -> None:
     versions, current = opened.history(), opened.latest_on_disk()
     if as_json:
         for version in versions:
-            row = {"version": version.number, "current": version.number == current, "parent": version.parent}
-            print_json({**row, "created": version.created, **version.change})
+            print_json(history_row(version, current))
     else:
         rows = (
             ("*" if v.number == current else "", v.number, v.parent, v.created, describe_change(v.change))

@@ -14,11 +14,11 @@ from everlearn.dialogue.index import index_of
 from everlearn.dialogue.tokens import code_of, tokenize
 from everlearn.dialogues import Dialogue, Turn
 from everlearn.method import State
+from everlearn.vectors import word_fits
 
 _BUCKETS = 2**14
 _TURNS_READ = 6
 _FADING = 0.7
-_POOLED_SHARE = 0.2  # Smoothing towards all skills' words, so that a thin skill is not at a loss.
 _HOLD_OF_THE_TOPIC = 5.0  # About two telling words, so that a user can change the subject.
 _COLUMN_WEIGHT = 3.0
 _STRAY_CHANCE = 0.005
@@ -73,8 +73,7 @@ class Router:
 
     @cached_property
     def _word_fits(self) -> np.ndarray:
-        shares = np.stack([p.words / max(1.0, p.words.sum()) for p in self._profiles.values()], axis=1)
-        return np.log((1 - _POOLED_SHARE) * shares + _POOLED_SHARE * shares.mean(1, keepdims=True) + 1e-12)
+        return word_fits(np.stack([profile.words for profile in self._profiles.values()], axis=1))
 
     def edit(self, edit: Edit) -> None:
         self._profiles = renamed(self._profiles, edit)

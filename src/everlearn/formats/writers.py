@@ -6,18 +6,17 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError, UsageError, unknown
 from everlearn.examples import Example
+from everlearn.formats import Format
 from everlearn.formats.grids import guarded
 from everlearn.formats.markup import marked
 from everlearn.formats.tables import example_in
 from everlearn.lexicon import Lexicon
 from everlearn.words import printable
-
-Format = Literal["jsonl", "csv", "rasa"]
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from everlearn.bot import Bot
-from everlearn.cli.reports import describe_change
+from everlearn.changes import describe_change, history_row
 from everlearn.errors import DataError
-from everlearn.server import jobs, likeness
+from everlearn.formats import Format
+from everlearn.server import jobs
 from everlearn.server.inbox import outcome_of
 from everlearn.server.responses import Json, documented
 from everlearn.server.service import Service
@@ -28,7 +29,15 @@ _PARSE = {"text": "fly to Oslo", **_GUESS, "ranking": [_GUESS], "slots": [_SLOT 
 _TABLE = {"kb": [{"name": "Casa Lupe", "area": "north"}]}
 _LESSON = {"version": 4, "method": "feature-replay", "skills": {"travel": 1}, "seconds": 0.8, "warnings": []}
 
-FileName = Annotated[str, Query(description="The file's name, whose suffix tells its format.")]
+
+async def _file(
+    name: Annotated[str, Query(description="The file's name, whose suffix tells its format.")],
+    request: Request,
+) -> jobs.Upload:
+    return _upload(name, await request.body())
+
+
+File = Annotated[jobs.Upload, Depends(_file)]
 
 
 class _Body(BaseModel):
@@ -57,6 +66,18 @@ class Examples(_Body):
 
 class Target(_Body):
     version: int | None = Field(None, examples=[3], description="By default, the current version's parent.")
+
+
+class Forgotten(_Body):
+    skill: str | None = Field(None, description="The skill to forget, or to look in.")
+    intent: str | None = Field(None, examples=["book_flight"])
+    slot: str | None = None
+
+
+class Sampling(_Body):
+    skill: str = Field(examples=["travel"])
+    n: int = Field(10, ge=1, le=_MOST_TEXTS)
+    seed: int = 0
 
 
 class Texts(_Body):
@@ -92,11 +113,34 @@ def answering_routes(service: Service) -> APIRouter:
         """Answer a dialogue's last turn, which has no `system`. `skill` is optional."""
         return Json(await service.workers.run(jobs.reply, await request.body()))
 
+    @routes.post("/sample", openapi_extra=documented({"examples": [_EXAMPLE]}))
+    async def sample(body: Sampling) -> Json:
+        """Examples that a pcll bot writes itself."""
+        return Json({"examples": await service.workers.run(jobs.sample, body.skill, body.n, body.seed)})
+
+    return routes
+
+
+def file_routes(service: Service) -> APIRouter:
+    """The body is a file, and nothing of it is kept."""
+    routes = APIRouter(prefix="/api", tags=["Files"])
+
     @routes.post("/table", openapi_extra=documented(_TABLE, b""))
-    async def table(name: FileName, request: Request) -> Response:
-        """Turn a file into the `kb` of a dialogue. Nothing is kept."""
-        rows = await service.errands.run(jobs.table_rows, _upload(name, await request.body()))
-        return Response(rows, media_type=Json.media_type)
+    async def table(file: File) -> Response:
+        """Turn a file into the `kb` of a dialogue."""
+        return Response(await service.errands.run(jobs.table_rows, file), media_type=Json.media_type)
+
+    @routes.post("/evaluate", openapi_extra=documented({"examples": 20, "accuracy": 95.0}, b""))
+    async def evaluate(file: File, skill: str | None = None) -> Json:
+        """Score the bot on a file, as `everlearn evaluate --json` does."""
+        return Json(await service.errands.run(jobs.evaluate, file, skill))
+
+    converted = {"text": "text,intent\nfly to Oslo,book_flight\n", "dropped": []}
+
+    @routes.post("/convert", openapi_extra=documented(converted, b""))
+    async def convert(file: File, to: Format = "jsonl") -> Json:
+        """A file in another format, and what that cannot hold."""
+        return Json(await service.errands.run(jobs.convert, file, to))
 
     return routes
 
@@ -114,11 +158,16 @@ def teaching_routes(service: Service) -> APIRouter:
         return Json(report)
 
     @routes.post("/learn-file", openapi_extra=documented(_LESSON, b""))
-    async def learn_file(
-        name: FileName, request: Request, skill: str | None = None, replace: bool = False
-    ) -> Json:
+    async def learn_file(file: File, skill: str | None = None, replace: bool = False) -> Json:
         """Teach the file that is the body, as `everlearn learn` would."""
-        return Json(await service.teacher.learn(_upload(name, await request.body()), skill, replace))
+        return Json(await service.teacher.learn(file, skill, replace))
+
+    forgotten = {"version": 5, "action": "forget", "kind": "intent", "skill": "travel", "old": "book_flight"}
+
+    @routes.post("/forget", openapi_extra=documented(forgotten))
+    async def forget(body: Forgotten) -> Json:
+        """Never predict a skill, an intent or a slot again. The reply comes once the new version answers."""
+        return Json(await service.teacher.forget(body.skill, body.intent, body.slot))
 
     @routes.post("/rollback", openapi_extra=documented({"version": 3}))
     async def rollback(body: Target) -> Json:
@@ -170,7 +219,7 @@ def describing_routes(service: Service) -> APIRouter:
     @routes.get("/collisions", openapi_extra=documented({"collisions": [pair | {"overlap": 0.9}]}))
     async def collisions() -> Json:
         """Intents that are hard to tell apart, or null if the bot's method cannot say."""
-        return Json({"collisions": await service.errands.run(likeness.collisions)})
+        return Json({"collisions": await service.errands.run(jobs.collisions)})
 
     version = {"version": 1, "current": True, "parent": None, "summary": "learn travel (60 examples)"}
 
@@ -184,11 +233,7 @@ def describing_routes(service: Service) -> APIRouter:
 
 def _history(bot: Bot) -> list[dict[str, Any]]:
     current = bot.latest_on_disk()
-    return [
-        {"version": v.number, "current": v.number == current, "parent": v.parent, "created": v.created}
-        | {**v.change, "summary": describe_change(v.change)}
-        for v in bot.history()
-    ]
+    return [history_row(v, current) | {"summary": describe_change(v.change)} for v in bot.history()]
 
 
 def _upload(name: str, content: bytes) -> jobs.Upload:

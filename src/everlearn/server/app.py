@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from everlearn.server.api_routes import answering_routes, describing_routes, teaching_routes
+from everlearn.server.api_routes import answering_routes, describing_routes, file_routes, teaching_routes
 from everlearn.server.failures import RequestError
 from everlearn.server.guard import Guard
 from everlearn.server.metrics import Timing
@@ -50,7 +50,7 @@ def make_app(service: Service) -> FastAPI:
         responses={"4XX": failure},
         exception_handlers={HTTPException: _http_failure, RequestValidationError: _validation_failure},
     )
-    for routes in (rasa_routes, answering_routes, teaching_routes, describing_routes):
+    for routes in (rasa_routes, answering_routes, teaching_routes, file_routes, describing_routes):
         app.include_router(routes(service))
 
     @app.get("/metrics", tags=["Looking"], response_class=PlainTextResponse)

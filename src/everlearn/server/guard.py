@@ -14,7 +14,8 @@ from everlearn.server.responses import failure_response
 
 _MEBIBYTE = 2**20
 _USUAL_LIMIT = 1 * _MEBIBYTE
-_LIMITS = dict.fromkeys(("/api/learn-file", "/api/table", "/api/reply"), 32 * _MEBIBYTE)
+_TAKE_FILES = ("learn-file", "table", "evaluate", "convert", "reply")
+_LIMITS = {f"/api/{route}": 32 * _MEBIBYTE for route in _TAKE_FILES}
 # These tell nothing about the bot, except /model/parse, which looks for the token in its body too.
 _OPEN_PATH = re.compile(r"/(|version|docs|openapi\.json|console/.*|model/parse)")
 

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from everlearn import conversion
 from everlearn.bot import Bot
 from everlearn.dialogues import Dialogue, Turn
 from everlearn.errors import DataError, EverlearnError
 from everlearn.examples import Parse
+from everlearn.formats import Format
 from everlearn.formats.conversations import read_table
 from everlearn.formats.records import DialogueReader
 from everlearn.server import rasa
 from everlearn.server.child import Context, can_fork
 from everlearn.server.failures import RequestError, explained
 from everlearn.server.inbox import Outcome, outcome_of
+from everlearn.understanding import CollisionFinder
 
 # Every turn of a chat brings the same rows. Through one reader they share a table, and so its index.
 _dialogues = DialogueReader()
@@ -74,11 +77,39 @@ def learn(context: Context, upload: Upload, skill: str | None, replace: bool) ->
     return lesson.to_json() | {"warnings": list(warnings)}
 
 
+def forget(context: Context, skill: str | None, intent: str | None, slot: str | None) -> dict[str, Any]:
+    version = context.bot.forget(skill=skill, intent=intent, slot=slot)
+    return {"version": version.number, **version.change}
+
+
+def evaluate(context: Context, upload: Upload, skill: str | None) -> dict[str, Any]:
+    with _saved(upload) as path:
+        scores = context.bot.evaluate(path, skill=skill).to_json()
+    return _with_warnings_about(path, scores, context)
+
+
+def convert(context: Context, upload: Upload, to: Format) -> dict[str, Any]:
+    with _saved(upload) as path:
+        converted = conversion.convert(path, to)
+    return _with_warnings_about(path, vars(converted), context)
+
+
+def sample(context: Context, skill: str, count: int, seed: int) -> list[dict[str, Any]]:
+    return [example.to_json() for example in context.bot.sample(skill, count, seed=seed)]
+
+
+def collisions(context: Context) -> list[dict[str, Any]] | None:
+    """None where the method cannot tell."""
+    if not any(skill.intents for skill in context.bot.skills()):
+        return []
+    method = context.bot.understander
+    return list(map(vars, method.collisions())) if isinstance(method, CollisionFinder) else None
+
+
 def table_rows(context: Context, upload: Upload) -> bytes:
     with _saved(upload) as path:
         rows = read_table(path)
-    warnings = [_without_folder(warning, path) for warning in context.warnings]
-    return json.dumps(with_warnings({"kb": rows}, warnings)).encode()
+    return json.dumps(_with_warnings_about(path, {"kb": rows}, context)).encode()
 
 
 @contextmanager
@@ -95,6 +126,10 @@ def _saved(upload: Upload) -> Iterator[Path]:
 
 def _without_folder(message: str, path: Path) -> str:
     return message.replace(f"{path.parent}{os.sep}", "")
+
+
+def _with_warnings_about(path: Path, answer: dict[str, Any], context: Context) -> dict[str, Any]:
+    return with_warnings(answer, [_without_folder(warning, path) for warning in context.warnings])
 
 
 def with_warnings(answer: dict[str, Any], warnings: Sequence[str]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
-"""Which utterances, and which intents, look alike. Each job runs in a child process."""
+"""Which utterances look alike. The job runs in a child process."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from everlearn.server.child import Context
 
@@ -14,8 +13,9 @@ def grouped(context: Context, texts: Sequence[str]) -> list[list[int]]:
 
     from everlearn.encoder import Encoder
     from everlearn.pretrained import Pretrained
-    from everlearn.understanding.feature_replay.features import SentenceSpace, unit
+    from everlearn.understanding.feature_replay.features import SentenceSpace
     from everlearn.understanding.feature_replay.method import FeatureReplay
+    from everlearn.vectors import unit
 
     bot = context.bot
     (part,) = (version.parts["understanding"] for version in bot.history() if version.number == bot.version)
@@ -32,24 +32,3 @@ def grouped(context: Context, texts: Sequence[str]) -> list[list[int]]:
         likeness[merged] = likeness[:, merged] = -np.inf
         groups[kept] += groups.pop(merged)
     return list(groups.values())
-
-
-def collisions(context: Context) -> list[dict[str, Any]] | None:
-    """What each skill's lesson would report if it were taught now. None where the method cannot tell."""
-    from everlearn.understanding.feature_replay import estimates
-    from everlearn.understanding.feature_replay.classifier import Classifier, Landmarks
-    from everlearn.understanding.feature_replay.method import FeatureReplay
-
-    bot = context.bot
-    if not any(skill.intents for skill in bot.skills()):
-        return []
-    if not isinstance(bot.understander, FeatureReplay):
-        return None
-    state = bot.understander.state()
-    classifier = Classifier.from_state(state, "intents", Landmarks.from_state(state))
-    found = {}
-    for skill in bot.skills():
-        own = {label for label in classifier.labels if label.skill == skill.name}
-        for pair in estimates.collisions(classifier, own, ()):
-            found[frozenset([(pair.skill, pair.intent), (pair.other_skill, pair.other_intent)])] = pair
-    return [vars(pair) for pair in sorted(found.values(), key=lambda pair: -pair.overlap)]

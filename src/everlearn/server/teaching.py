@@ -36,6 +36,12 @@ class Teacher:
             self.lesson = {"state": "done", "report": report}
             return report
 
+    async def forget(self, skill: str | None, intent: str | None, slot: str | None) -> dict[str, Any]:
+        async with self._turn():
+            change = await self._errands.run(jobs.forget, skill, intent, slot)
+            await self._follow()
+            return change
+
     async def rollback(self, version: int | None) -> int:
         async with self._turn():
             target = await asyncio.to_thread(Bot(self._bot).rollback, version)

@@ -97,6 +97,6 @@ class Version:
         ]
         for part in version.parts.values():
             texts += [part.method, *(vars(part.model).values() if part.model else ())]
-        if not all(isinstance(text, str) for text in texts):
+        if set(map(type, texts)) != {str}:
             raise TypeError("A name is not text.")
         return version

@@ -1,4 +1,4 @@
-"""One training loop for every PyTorch method."""
+"""One training loop for every PyTorch method, and a small NumPy network for the default ones."""
 
 import os
 

@@ -4,10 +4,13 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from everlearn.examples import Example, Guess, Parse
 from everlearn.method import Material, Method
+
+if TYPE_CHECKING:
+    from everlearn.lesson import Collision
 
 RANKING_LENGTH = 10
 REFUSAL = ""
@@ -27,6 +30,13 @@ class Sampler(Protocol):
     """A method that can write its own examples."""
 
     def sample(self, skill: str, count: int, seed: int) -> list[Example]: ...
+
+
+@runtime_checkable
+class CollisionFinder(Protocol):
+    """A method that can tell which of its intents are hard to tell apart."""
+
+    def collisions(self) -> list["Collision"]: ...
 
 
 @dataclass(frozen=True)

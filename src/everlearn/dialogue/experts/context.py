@@ -11,7 +11,7 @@ from everlearn.dialogue.history import Utterance
 from everlearn.dialogue.index import stems_of
 from everlearn.dialogue.tokens import value_key
 from everlearn.encoder import Reading
-from everlearn.understanding.feature_replay.features import hashed, unit
+from everlearn.vectors import hashed, unit
 from everlearn.words import name_as_words
 
 # The encoder's reading of the user's text comes after these, as its size is the model's.

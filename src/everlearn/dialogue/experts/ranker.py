@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from everlearn.progress import Progress
-from everlearn.understanding.feature_replay.network import Network, Schedule, Trainer, softmax
+from everlearn.training.small_network import Network, Schedule, Trainer, softmax
 
 _HIDDEN = 64
 _DROPOUT = 0.1

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from everlearn.dialogue.settings import DialogueSettings
-from everlearn.understanding.feature_replay.network import Schedule
+from everlearn.training.small_network import Schedule
 
 _USUAL = Schedule(steps=400, batch_size=32, learning_rate=4e-3)
 _USUAL_EPOCHS = 10

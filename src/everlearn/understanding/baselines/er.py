@@ -24,8 +24,8 @@ class ErSettings(SolverSettings):
     """Of each lesson's examples. Unless it is set, a label that 1% would miss gets one too."""
     replay: PositiveFloat = 0.5
 
-    def replay_size(self, real: int, replayed: int) -> int:
-        return max(1, round(self.replay * self.batch_size))
+    def replay_share(self, real: int, replayed: int) -> float:
+        return self.replay
 
 
 class Er(Storing):

@@ -10,12 +10,12 @@ import numpy as np
 from everlearn.encoder import Encoder
 from everlearn.examples import Guess
 from everlearn.method import State
+from everlearn.training.small_network import Network, softmax
 from everlearn.understanding import pooled_ranking
 from everlearn.understanding.feature_replay.cloud import Cloud
 from everlearn.understanding.feature_replay.features import SentenceSpace, background
 from everlearn.understanding.feature_replay.gate import outcomes
 from everlearn.understanding.feature_replay.memory import Label, Memory
-from everlearn.understanding.feature_replay.network import Network, softmax
 
 _HIDDEN_UNITS = 256
 _SHORTLIST = 12

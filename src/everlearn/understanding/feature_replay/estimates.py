@@ -34,7 +34,10 @@ def effects(before: Classifier, after: Classifier, random: np.random.Generator) 
         answers = (c.network.logits(draws).argmax(1).reshape(len(some), count) for c in (before, after))
         for label, was, now in zip(some, *answers, strict=True):
             was_right, is_right = names[0][was] == label.intent, names[1][now] == label.intent
-            change, lost = round(100 * float(is_right.mean() - was_right.mean()), 1), now[was_right & ~is_right]
+            change, lost = (
+                round(100 * float(is_right.mean() - was_right.mean()), 1),
+                now[was_right & ~is_right],
+            )
             taker = after.labels[np.bincount(lost).argmax()] if change < 0 else Label("", None)
             found[label] = Effect(label.skill, label.intent or "", change, taker.skill or None, taker.intent)
     return sorted(found.values(), key=lambda effect: effect.change)
@@ -56,7 +59,7 @@ def collisions(after: Classifier, new: Collection[Label], changes: Collection[Ef
     if not clouds:
         return []
     means, counts = np.stack([cloud.mean for cloud in clouds]), np.array([cloud.count for cloud in clouds])
-    width = after.typical_width
+    width, lengths = after.typical_width, np.vecdot(means, means)
     robbed = {
         (Label(effect.lost_to_skill or "", effect.lost_to_intent), Label(effect.skill, effect.intent))
         for effect in changes
@@ -68,7 +71,8 @@ def collisions(after: Classifier, new: Collection[Label], changes: Collection[Ef
             continue
         # Even two samples of one intent have means this far apart, so that much is not a difference.
         chance = width * (1 / counts + 1 / counts[index])
-        overlaps = np.clip(1 - (np.square(means - means[index]).mean(1) - 0.7 * chance) / width, 0, 1)
+        distances = (lengths + lengths[index] - 2 * (means @ means[index])) / means.shape[1]
+        overlaps = np.clip(1 - (distances - 0.7 * chance) / width, 0, 1)
         for place, (other, overlap) in enumerate(zip(labels, overlaps.tolist(), strict=True)):
             is_repeat = other.intent == label.intent or (other in new and place > index)
             least = _COLLIDING_OVERLAP_WHEN_BOTH_NEW if other in new else _COLLIDING_OVERLAP

@@ -1,8 +1,6 @@
 """From an encoder's reading to one vector for the utterance."""
 
 import json
-import zlib
-from collections.abc import Iterable
 from functools import lru_cache
 from importlib import resources
 from itertools import pairwise
@@ -10,22 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from everlearn.encoder import Encoder, Reading
+from everlearn.vectors import hashed, unit
 from everlearn.words import likeness, word_spans
 
 _SPELLING_SIZE = 512
 # The last layer's mean carries meaning, a later-middle one's phrasing, the first one's maximum
 # keywords, and hashed spelling what the encoder's vocabulary cannot: typos and product names.
 _BLOCK_WEIGHTS = np.array([1.2, 1.0, 1.0, 0.5], np.float32)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
-
-
-def hashed(grams: Iterable[str], size: int) -> np.ndarray:
-    """A signed count for each bucket. Python's own `hash` would differ between processes."""
-    codes = np.array([zlib.crc32(gram.encode()) for gram in grams], np.int64)
-    return np.bincount(codes % size, (codes >> 31) * 2 - 1, size).astype(np.float32)
 
 
 @lru_cache(maxsize=2**13)

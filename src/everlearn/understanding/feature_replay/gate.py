@@ -10,7 +10,7 @@ from importlib import resources
 
 import numpy as np
 
-from everlearn.understanding.feature_replay.network import Network, softmax
+from everlearn.training.small_network import Network, softmax
 
 
 @cache

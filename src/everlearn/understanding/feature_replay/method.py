@@ -14,7 +14,7 @@ from everlearn.encoder import Encoder, Reading
 from everlearn.encoder.cache import RECIPE
 from everlearn.errors import BotError
 from everlearn.examples import Example, Parse, Slot
-from everlearn.lesson import Estimates
+from everlearn.lesson import Collision, Estimates
 from everlearn.limits import MAX_WORDS_WITH_SLOTS, check_limit
 from everlearn.method import Material, State
 from everlearn.metrics.answers import micro, tally_spans
@@ -161,6 +161,14 @@ class FeatureReplay(Understander):
         text = parse.text if tagger.edges is None else unglued(parse.text, tagger.edges)
         words = words_of(reading if text == parse.text else self._encoder.read(text))
         return parse.with_slots(tagger.values(parse.text, words))
+
+    def collisions(self) -> list[Collision]:
+        """What each skill's lesson would report if it were taught now, with each pair once."""
+        labels, found = self._intents.labels, {}
+        for skill in dict.fromkeys(label.skill for label in labels):
+            for pair in collisions(self._intents, {label for label in labels if label.skill == skill}, ()):
+                found[frozenset([(pair.skill, pair.intent), (pair.other_skill, pair.other_intent)])] = pair
+        return sorted(found.values(), key=lambda pair: -pair.overlap)
 
     def edit(self, edit: Edit) -> None:
         def in_skill(label: Label) -> Label | None:

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from everlearn.progress import Progress
+from everlearn.training.small_network import Network, Schedule, Trainer, softmax
 from everlearn.understanding.feature_replay.classifier import Classifier
 from everlearn.understanding.feature_replay.cloud import Cloud, Noise
 from everlearn.understanding.feature_replay.memory import Label, Memory
-from everlearn.understanding.feature_replay.network import Network, Schedule, Trainer, softmax
 from everlearn.understanding.feature_replay.settings import ReplaySettings
 
 _USUAL = Schedule(steps=150, batch_size=256, learning_rate=1e-3)
 _USUAL_EPOCHS = 9
-# A lesson that is a slight share of what its intents' bot knows moves only those intents' outputs.
+# Below this, a lesson is about 1% of the bot's rows or less, and moves only its own intents' outputs.
 _PACE_OF_A_CORRECTION = 0.1
 _CORRECTING = Schedule(steps=30, batch_size=256, learning_rate=7e-3)
 _DROPOUT = 0.2
@@ -61,7 +61,7 @@ def rehearse(
     include(early)
     labels, usual, moving = list(taught), _USUAL, None
     network = old.network.grown_to(len(labels), random)
-    if len(labels) == len(old.labels):  # More rows of known intents should move the boundaries, not redraw them.
+    if len(labels) == len(old.labels):  # Rows of known intents should move boundaries, not redraw them.
         pace = 2 * _real_share({label: clouds[label] for label in labels}, fresh)
         usual = replace(usual, learning_rate=usual.learning_rate * min(1.0, pace))
         if pace < _PACE_OF_A_CORRECTION:
@@ -130,7 +130,11 @@ def _proportions(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray
     """For each label: its rows, its prior, and the share of its rows that are new."""
     counts = np.array([cloud.count for cloud in clouds.values()], np.float64)
     priors = (counts + _PRIOR_ROWS) ** _PRIOR_POWER
-    return counts, priors / priors.sum(), np.minimum([len(fresh.get(label, ())) for label in clouds] / counts, 1)
+    return (
+        counts,
+        priors / priors.sum(),
+        np.minimum([len(fresh.get(label, ())) for label in clouds] / counts, 1),
+    )
 
 
 def _real_share(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray]) -> float:
@@ -198,6 +202,8 @@ class _Practice:
         smoothing = softmax(excess)
         error = softmax(logits) - self._smoothing * smoothing
         within = same * smoothing
-        error += softmax(np.where(same, logits, -np.inf)) - self._smoothing * within / within.sum(1, keepdims=True)
+        error += softmax(np.where(same, logits, -np.inf)) - self._smoothing * within / within.sum(
+            1, keepdims=True
+        )
         error[np.arange(len(targets)), targets] -= 2 * (1 - self._smoothing)
         return error

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from everlearn.settings import Settings
-from everlearn.understanding.feature_replay.network import Schedule
+from everlearn.training.small_network import Schedule
 
 _LARGEST_BATCH = 8192
 

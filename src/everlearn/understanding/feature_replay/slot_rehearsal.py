@@ -9,11 +9,11 @@ import numpy as np
 
 from everlearn.examples import Example, Slot
 from everlearn.progress import Progress
+from everlearn.training.small_network import Network, Schedule, Trainer, softmax
 from everlearn.understanding.feature_replay.cloud import Noise
 from everlearn.understanding.feature_replay.edges import with_edges_of
 from everlearn.understanding.feature_replay.memory import key_of
 from everlearn.understanding.feature_replay.mixtures import with_words
-from everlearn.understanding.feature_replay.network import Network, Schedule, Trainer, softmax
 from everlearn.understanding.feature_replay.rehearsal import (
     HELD_OUT_SHARE,
     MOST_HELD_OUT,

@@ -9,10 +9,10 @@ import numpy as np
 
 from everlearn.examples import Slot, SlotValue
 from everlearn.method import State
+from everlearn.training.small_network import Network, softmax
 from everlearn.understanding.feature_replay.cloud import Cloud
 from everlearn.understanding.feature_replay.edges import Edges, trimmed
 from everlearn.understanding.feature_replay.memory import pairs_array
-from everlearn.understanding.feature_replay.network import Network, softmax
 from everlearn.understanding.feature_replay.word_features import Words, decoded
 
 OUTSIDE = 0

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from everlearn.encoder import Reading
-from everlearn.understanding.feature_replay.features import hashed, unit
+from everlearn.vectors import hashed, unit
 from everlearn.words import likeness, word_spans
 
 _FORM_SIZE = 128

@@ -30,13 +30,13 @@ from everlearn.understanding import REFUSAL, Understander, cut_warning, parse_fr
 from everlearn.understanding.headed.gates import GatedUnits, Turn, annealed_sharpness, share_taken
 from everlearn.understanding.headed.heads import Heads, Reading
 from everlearn.understanding.headed.settings import GateSettings
+from everlearn.vectors import word_fits
 
 logger = logging.getLogger(__name__)
 
 _MAX_TOKENS = 128
 _TOKENS_IN_A_PASS = 2048
 _TEXTS_AT_ONCE = 32
-_POOLED_SHARE = 0.2  # Smoothing towards all skills' tokens, so that a thin skill is not at a loss.
 
 
 class Headed(Understander):
@@ -192,6 +192,5 @@ def _length(row: tuple[Example, Reading]) -> int:
 
 def _skill_shares(candidates: Sequence[Heads], readings: Sequence[Reading]) -> list[list[float]]:
     """Naive Bayes over tokens. The papers are told the skill, and a head knows nothing of other skills."""
-    shares = torch.stack([heads.token_counts / heads.token_counts.sum() for heads in candidates], dim=1)
-    fits = (shares.lerp(shares.mean(1, keepdim=True), _POOLED_SHARE) + 1e-12).log()
+    fits = torch.tensor(word_fits(torch.stack([heads.token_counts for heads in candidates], 1).numpy()))
     return [fits[sorted(set(reading.tokens))].sum(0).softmax(0).tolist() for reading in readings]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from everlearn.examples import Example, Guess, Parse
+from everlearn.examples import Example, Guess, Parse, Slot
 from everlearn.training.loop import within_budget
 from everlearn.understanding import parse_from
 from everlearn.understanding.language.constraints import find_slots, intent_probabilities
@@ -34,10 +34,18 @@ def parse_texts(
         if t.kind == "intent"
     }
 
+    decoded: dict[tuple[Task, str], list[Slot]] = {}
+
+    def slots_of(task: Task, some: Sequence[str]) -> list[list[Slot]]:
+        """Those that were decoded to choose the skill are not decoded again."""
+        new = [text for text in some if (task, text) not in decoded]
+        for text, (slots, _) in zip(new, find_slots(model_for(task), prompter, task, new), strict=True):
+            decoded[task, text] = slots
+        return [decoded[task, text] for text in some]
+
     def best_sentences(task: Task) -> list[Sentence]:
         if task.kind == "slots":
-            found = find_slots(model_for(task), prompter, task, texts)
-            answers = [Example(text, slots=slots) for text, (slots, _) in zip(texts, found, strict=True)]
+            answers = [Example(t, slots=slots) for t, slots in zip(texts, slots_of(task, texts), strict=True)]
         else:
             labels = np.array(list(task.labels), object)[intents[task.skill].argmax(1)]
             answers = list(map(with_label, texts, labels))
@@ -60,9 +68,7 @@ def parse_texts(
 
     for task in (task for task in tasks if task.kind == "slots"):
         rows = [row for row, parse in enumerate(parses) if parse.slot_skill == task.skill]
-        for row, (slots, _) in zip(
-            rows, find_slots(model_for(task), prompter, task, [texts[r] for r in rows]), strict=True
-        ):
+        for row, slots in zip(rows, slots_of(task, [texts[row] for row in rows]), strict=True):
             parses[row] = parses[row].with_slots(slots)
     return parses
 

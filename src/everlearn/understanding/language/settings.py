@@ -38,8 +38,12 @@ class SolverSettings(TrainingSettings):
         return self.learning_rate or (1e-3 if self.lora_rank else 3e-4)
 
     def replay_size(self, real: int, replayed: int) -> int:
-        """The replayed rows in a step. An epoch goes once through them, as in the paper."""
-        return max(1, round(replayed / real * self.batch_size))
+        """The replayed rows in a step."""
+        return max(1, round(self.replay_share(real, replayed) * self.batch_size))
+
+    def replay_share(self, real: int, replayed: int) -> float:
+        """Replayed rows for each real one. An epoch goes once through them, as in the paper."""
+        return replayed / real
 
 
 class WriterSettings(SolverSettings):
@@ -61,7 +65,5 @@ class WriterSettings(SolverSettings):
         by_labels = [_MIN_PSEUDO_FOR_A_LABEL * labels for labels in labels_by_task]
         return [max(floor, *counts) for counts in zip(even, by_labels, strict=True)]
 
-    def replay_size(self, real: int, replayed: int) -> int:
-        if self.replay:
-            return max(1, round(self.replay * self.batch_size))
-        return super().replay_size(real, min(real, replayed) if self.gamma is None else replayed)
+    def replay_share(self, real: int, replayed: int) -> float:
+        return self.replay or (min(real, replayed) if self.gamma is None else replayed) / real
