@@ -3,38 +3,35 @@
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from everlearn.bot import Bot
+from everlearn.cli import options
 from everlearn.cli.bars import shown_progress
-from everlearn.cli.options import AsJson, BotPath, GivenSkill, Paths, Seed, takes_columns
 from everlearn.cli.output import print_json, print_table, say
 from everlearn.cli.reports import describe_scores
 from everlearn.errors import UsageError
 from everlearn.examples import Parse, Slot, SlotValue
-from everlearn.formats.columns import USUAL, Columns
+from everlearn.formats.columns import Columns
 from everlearn.formats.text import read_lines
 from everlearn.words import counted
 
 _OUT_OF_SCOPE = "(out of scope)"
 
 
-def parse(
-    bot: BotPath,
-    texts: Annotated[list[str] | None, Argument(metavar="TEXT", help="Utterances.")] = None,
-    file: Annotated[
-        Path | None, Option("--file", metavar="FILE", help="A file of one utterance a line.")
-    ] = None,
-    skill: GivenSkill = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@click.argument("texts", metavar="[TEXT]...", nargs=-1, help="Utterances.")
+@click.option("--file", metavar="FILE", type=options.PATH, help="A file of one utterance a line.")
+@options.given_skill
+@options.as_json
+def parse(bot: Path, texts: Sequence[str], file: Path | None, skill: str | None, as_json: bool) -> None:
     """Find the intent and slots of utterances, one result a line."""
     opened = Bot.open(bot)
     if not texts and file is None:
         raise UsageError("There is nothing to parse. Give an utterance in quotes, or --file.")
-    for result in opened.parse_stream(chain(texts or (), read_lines(file) if file else ()), skill=skill):
+    for result in opened.parse_stream(chain(texts, read_lines(file) if file else ()), skill=skill):
         if as_json:
             print_json(result.to_json())
         else:
@@ -53,16 +50,15 @@ def _slots(text: str, slots: Sequence[Slot | SlotValue]) -> str:
     return " ".join(f"{named(slot)}={slot.value or text[slot.start : slot.end]!r}" for slot in slots)
 
 
-@takes_columns
+@click.command()
+@options.bot
+@options.paths
+@options.given_skill
+@click.option("--html", metavar="FILE", type=options.PATH, help="Also write a page with every mistake.")
+@options.columns
+@options.as_json
 def evaluate(
-    bot: BotPath,
-    paths: Paths,
-    skill: GivenSkill = None,
-    html: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write a page with every confusion and mistake.")
-    ] = None,
-    columns: Columns = USUAL,
-    as_json: AsJson = False,
+    bot: Path, paths: Sequence[Path], skill: str | None, html: Path | None, columns: Columns, as_json: bool
 ) -> None:
     """Score a bot on examples: overall, by intent and by slot."""
     if html and (html.is_dir() or not html.parent.is_dir() or html.resolve() in map(Path.resolve, paths)):
@@ -95,13 +91,13 @@ def evaluate(
     say(f"{tested or 'No answered turn'}: {describe_scores(evaluation.scores())}.")
 
 
-def sample(
-    bot: BotPath,
-    skill: Annotated[str, Option(metavar="NAME", help="The skill to write examples of.")],
-    count: Annotated[int, Option("-n", metavar="N", min=1, max=100_000, help="How many to write.")] = 10,
-    seed: Seed = 0,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@options.name_of("skill", "The skill to write examples of.", required=True)
+@click.option("-n", "count", metavar="N", type=click.IntRange(1, 100_000), default=10, help="How many.")
+@options.seed
+@options.as_json
+def sample(bot: Path, skill: str, count: int, seed: int, as_json: bool) -> None:
     """Print examples that a pcll bot writes itself."""
     for example in Bot.open(bot).sample(skill, count, seed=seed):
         if as_json:

@@ -4,12 +4,11 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from everlearn.bot import Bot
-from everlearn.cli.options import AsJson, BotPath, GivenSkill
+from everlearn.cli import options
 from everlearn.cli.output import complain, print_json, say
 from everlearn.dialogues import Dialogue, Reply, Table, Turn
 
@@ -17,12 +16,12 @@ _DIALOGUES_AT_ONCE = 64
 _TURNS_KEPT = 100
 
 
-def reply(
-    bot: BotPath,
-    file: Annotated[Path, Argument(help='Dialogues in JSON Lines, whose last turns have no "system".')],
-    skill: GivenSkill = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@click.argument("file", type=options.PATH, help='Dialogues in JSON Lines, whose last turns have no "system".')
+@options.given_skill
+@options.as_json
+def reply(bot: Path, file: Path, skill: str | None, as_json: bool) -> None:
     """Answer the last turn of each dialogue, one reply a line."""
     from everlearn.formats.conversations import read_questions
 
@@ -32,12 +31,12 @@ def reply(
             _print_reply(answer, as_json)
 
 
-def chat(
-    bot: BotPath,
-    kb: Annotated[Path | None, Option(metavar="FILE", help="The table to talk about: CSV or JSON.")] = None,
-    skill: GivenSkill = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@click.option("--kb", metavar="FILE", type=options.PATH, help="The table to talk about: CSV or JSON.")
+@options.given_skill
+@options.as_json
+def chat(bot: Path, kb: Path | None, skill: str | None, as_json: bool) -> None:
     """Talk with a bot. An empty line starts a new dialogue, and Ctrl-D ends the chat."""
     from everlearn.formats.conversations import read_table
 

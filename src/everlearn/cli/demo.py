@@ -1,32 +1,33 @@
 """The command that shows a method at work."""
 
-import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+import click
 
+from everlearn.bot import Bot
+from everlearn.cli import options
 from everlearn.cli.answering import describe
 from everlearn.cli.bars import shown_progress
-from everlearn.cli.options import AsJson, Assignments, Model, settings_from
 from everlearn.cli.output import print_json, print_table, say
 from everlearn.method import DEFAULT_METHODS, ROLES, role_of
-from everlearn.own_methods import method_named
 
 
-def demo(
-    method: Annotated[str, Option(metavar="M", help="The way to learn.")] = DEFAULT_METHODS["understanding"],
-    model: Model = None,
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.method("The way to learn.", default=DEFAULT_METHODS["understanding"])
+@options.model
+@options.assignments
+@options.as_json
+def demo(method: str, model: str | None, assignments: Sequence[str], as_json: bool) -> None:
     """Teach three skills and a dialogue skill in turn, and show that the first survives."""
-    from everlearn.bot import Bot
+    import tempfile
+
     from everlearn.demo import SKILLS, UTTERANCES, chat, teach_dialogues, teach_in_turn
+    from everlearn.own_methods import method_named
 
     method = method_named(method)
     methods = DEFAULT_METHODS | {role_of(method): method}
-    settings = {role: settings_from(assignments) if role == role_of(method) else {} for role in ROLES}
+    settings = {role: options.settings_from(assignments) if role == role_of(method) else {} for role in ROLES}
     with tempfile.TemporaryDirectory() as folder:
         bot = Bot(Path(folder) / "bot")
         with shown_progress() as progress:

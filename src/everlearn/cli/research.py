@@ -1,56 +1,88 @@
 """Commands that run benchmarks, and report on them."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from typer import Argument, Option
+import click
 
+from everlearn.cli import options
 from everlearn.cli.bars import Lines, shown_progress
-from everlearn.cli.options import AsJson, Assignments, Model, settings_from
 from everlearn.cli.output import complain, print_file, print_json, print_table, say
 from everlearn.errors import UsageError, import_extra
 from everlearn.progress import CHECKPOINT_SECONDS
 
+_STREAMS = ("intents", "slots", "dialogue", "banking-classes", "clinc-classes")
 
+
+@click.command()
+@click.argument(
+    "stream",
+    shell_complete=options.completing(_STREAMS),
+    help=f"{', '.join(_STREAMS)}, or your own FILE.yml.",
+)
+@options.method("A method, or your own FILE.py. May be repeated.", "methods", multiple=True, required=True)
+@click.option("--order", "orders", metavar="N", multiple=True, default=[1], help="1 to 6. May be repeated.")
+@click.option(
+    "--size",
+    type=click.Choice(["small", "medium", "full"]),
+    default="small",
+    help="full is the paper's data.",
+)
+@click.option(
+    "--data-dir", metavar="DIR", type=options.PATH, help="The corpora. By default they are downloaded."
+)
+@click.option(
+    "--out", metavar="DIR", type=options.PATH, default="runs", help="Where runs are kept and resumed."
+)
+@options.model
+@click.option("--seed", "seeds", metavar="N", multiple=True, default=[0], help="May be repeated.")
+@options.assignments
+@click.option(
+    "--vary",
+    "varied",
+    metavar="KEY=A,B",
+    multiple=True,
+    help="Run with each of a setting's values. May be repeated.",
+)
+@click.option(
+    "--split", type=click.Choice(["test", "valid"]), default="test", help="Choose settings on valid."
+)
+@click.option(
+    "--decoding",
+    type=click.Choice(["free", "constrained"]),
+    default="free",
+    help="free is the paper's way, and constrained a bot's.",
+)
+@click.option("--jobs", metavar="N", type=click.IntRange(1), help="Runs at once. By default, as many as fit.")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")
+@click.option(
+    "--checkpoint-seconds",
+    metavar="S",
+    type=click.FloatRange(0),
+    default=CHECKPOINT_SECONDS,
+    help="How often a lesson keeps its state.",
+)
+@options.as_json
 def bench(
-    stream: Annotated[
-        str, Argument(help="intents, slots, dialogue, banking-classes, clinc-classes, or your own FILE.yml.")
-    ],
-    methods: Annotated[
-        list[str], Option("--method", metavar="M", help="A method, or your own FILE.py. May be repeated.")
-    ],
-    orders: Annotated[
-        list[int] | None, Option("--order", metavar="N", help="1 (the default) to 6. May be repeated.")
-    ] = None,
-    size: Annotated[Literal["small", "medium", "full"], Option(help="full is the paper's data.")] = "small",
-    data_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="The corpora's folder. By default they are downloaded.")
-    ] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Where runs are kept, and resumed from.")] = Path("runs"),
-    model: Model = None,
-    seeds: Annotated[
-        list[int] | None, Option("--seed", metavar="N", help="0 by default. May be repeated.")
-    ] = None,
-    assignments: Assignments = None,
-    varied: Annotated[
-        list[str] | None,
-        Option("--vary", metavar="KEY=A,B", help="Run with each of a setting's values. May be repeated."),
-    ] = None,
-    split: Annotated[Literal["test", "valid"], Option(help="Choose settings on valid.")] = "test",
-    decoding: Annotated[
-        Literal["free", "constrained"], Option(help="free is the paper's way, and constrained a bot's.")
-    ] = "free",
-    jobs: Annotated[
-        int | None, Option(metavar="N", min=1, help="Runs at once. By default, as many as the machine fits.")
-    ] = None,
-    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
-    checkpoint_seconds: Annotated[
-        float, Option(metavar="S", min=0, help="How often a lesson keeps its state.")
-    ] = CHECKPOINT_SECONDS,
-    as_json: AsJson = False,
+    stream: str,
+    methods: Sequence[str],
+    orders: Sequence[int],
+    size: str,
+    data_dir: Path | None,
+    out: Path,
+    model: str | None,
+    seeds: Sequence[int],
+    assignments: Sequence[str],
+    varied: Sequence[str],
+    split: Literal["test", "valid"],
+    decoding: Literal["free", "constrained"],
+    jobs: int | None,
+    cluster: str | None,
+    checkpoint_seconds: float,
+    as_json: bool,
 ) -> None:
     """Score methods on a stream of skills: one run for each method, order, seed and varied setting."""
     runner = import_extra("everlearn.benchmarks.runner", "bench")
@@ -63,7 +95,7 @@ def bench(
     stream = _absolute(stream) if is_own(stream) else stream
     methods = [_absolute(method) if is_file_name(method) else method for method in methods]
     model = _absolute(model) if model and Path(model).is_dir() else model
-    grid = product(methods, _each_setting(assignments, varied), orders or [1], seeds or [0])
+    grid = product(methods, _each_setting(assignments, varied), orders, seeds)
     every = (Run(stream, m, order, size, seed, model, own, split, decoding) for m, own, order, seed in grid)
     runs = list({run.name: run for run in every}.values())
 
@@ -91,9 +123,9 @@ def _absolute(path: str) -> str:
     return str(Path(path).expanduser().resolve())
 
 
-def _each_setting(assignments: list[str] | None, varied: list[str] | None) -> list[dict[str, str]]:
-    fixed, choices = settings_from(assignments), settings_from(varied, "--vary")
-    if len(choices) < len(varied or ()) or fixed.keys() & choices.keys():
+def _each_setting(assignments: Sequence[str], varied: Sequence[str]) -> list[dict[str, str]]:
+    fixed, choices = options.settings_from(assignments), options.settings_from(varied, "--vary")
+    if len(choices) < len(varied) or fixed.keys() & choices.keys():
         raise UsageError("A varied setting is given twice. Give it once, like --vary gamma=0.1,0.5.")
     combinations = product(*(map(str.strip, values.split(",")) for values in choices.values()))
     return [fixed | dict(zip(choices, values, strict=True)) for values in combinations]
@@ -117,19 +149,23 @@ def _print_result(result: dict[str, Any]) -> None:
     say()
 
 
-def report(
-    paths: Annotated[
-        list[Path], Argument(metavar="RUN_DIR", help="Runs' folders, folders of those, or results in JSON.")
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="Where the page and the tables go.")] = Path("report"),
-    features: Annotated[
-        str | None,
-        Option(
-            metavar="ID_OR_DIR", help="A BERT to fine-tune, for the picture of real and written examples."
-        ),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument(
+    "paths",
+    metavar="RUN_DIR...",
+    nargs=-1,
+    required=True,
+    type=options.PATH,
+    help="Runs' folders, folders of those, or results in JSON.",
+)
+@click.option(
+    "--out", metavar="DIR", type=options.PATH, default="report", help="Where the page and tables go."
+)
+@click.option(
+    "--features", metavar="ID_OR_DIR", help="A BERT to fine-tune, to picture real and written examples."
+)
+@options.as_json
+def report(paths: Sequence[Path], out: Path, features: str | None, as_json: bool) -> None:
     """Compare runs with each other and with the papers: a page, and tables in Markdown and LaTeX."""
     reporting = import_extra("everlearn.benchmarks.report.writing", "bench")
     with shown_progress() as progress:

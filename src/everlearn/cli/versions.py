@@ -1,17 +1,20 @@
 """Commands about a bot's contents and versions. They load no model."""
 
-from typing import Annotated
+from pathlib import Path
 
-from typer import Argument, Option
+import click
 
 from everlearn.bot import Bot
 from everlearn.changes import describe_change, history_row
-from everlearn.cli.options import AsJson, BotPath
+from everlearn.cli import options
 from everlearn.cli.output import print_json, print_table, say
 from everlearn.words import counted
 
 
-def skills(bot: BotPath, as_json: AsJson = False) -> None:
+@click.command()
+@options.bot
+@options.as_json
+def skills(bot: Path, as_json: bool) -> None:
     """List a bot's skills, with their intents and slots."""
     known = Bot.open(bot).skills()
     if as_json:
@@ -24,7 +27,10 @@ def skills(bot: BotPath, as_json: AsJson = False) -> None:
         print_table(("Skill", "Intents", "Slots", "Replies"), rows)
 
 
-def history(bot: BotPath, as_json: AsJson = False) -> None:
+@click.command()
+@options.bot
+@options.as_json
+def history(bot: Path, as_json: bool) -> None:
     """List a bot's versions, oldest first."""
     opened = Bot(bot)
     versions, current = opened.history(), opened.latest_on_disk()
@@ -39,13 +45,16 @@ def history(bot: BotPath, as_json: AsJson = False) -> None:
         print_table(("", "Version", "From", "Created", "Change"), rows)
 
 
-def rollback(
-    bot: BotPath,
-    version: Annotated[
-        int | None, Argument(help="By default, the nearest sound one that the current one came from.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@click.argument(
+    "version",
+    type=int,
+    required=False,
+    help="By default, the nearest sound one that the current one came from.",
+)
+@options.as_json
+def rollback(bot: Path, version: int | None, as_json: bool) -> None:
     """Make another version current. No version is deleted."""
     number = Bot(bot).rollback(version).number
     if as_json:
@@ -54,13 +63,11 @@ def rollback(
         say(f"Version {number} is current.")
 
 
-def purge(
-    bot: BotPath,
-    keep: Annotated[
-        int, Option(metavar="N", help="How many stay: the current one, and the newest others.")
-    ] = 1,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.bot
+@click.option("--keep", metavar="N", default=1, help="How many stay: the current one, and the newest others.")
+@options.as_json
+def purge(bot: Path, keep: int, as_json: bool) -> None:
     """Delete old versions for good."""
     opened = Bot(bot)
     deleted = opened.purge(keep)

@@ -1,5 +1,6 @@
 """A frozen sentence encoder on ONNX Runtime: the one path from text to features, for learning and parsing."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from everlearn.progress import SILENT, Progress
 Result = TypeVar("Result")
 
 _MAX_CHARACTERS_IN_TOKEN = 16
-_TEXTS_IN_A_JOB = 32
+_FEWEST_TEXTS_IN_A_JOB, _MOST_TEXTS_IN_A_JOB = 8, 32
 _MOST_THREADS = 8  # Past this, they only wait for the interpreter's lock.
 
 
@@ -68,14 +69,17 @@ class Encoder:
     ) -> list[Result]:
         """Read texts on every core, and keep only what `use` makes of each."""
 
-        def job(start: int) -> list[Result]:
-            return [use(self.read(text)) for text in texts[start : start + _TEXTS_IN_A_JOB]]
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        size = min(_MOST_TEXTS_IN_A_JOB, max(_FEWEST_TEXTS_IN_A_JOB, math.ceil(len(texts) / threads)))
 
-        if len(texts) <= _TEXTS_IN_A_JOB:
+        def job(start: int) -> list[Result]:
+            return [use(self.read(text)) for text in texts[start : start + size]]
+
+        if len(texts) <= size:
             return job(0)
         results: list[Result] = []
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            for done in pool.map(job, range(0, len(texts), _TEXTS_IN_A_JOB)):
+        with ThreadPoolExecutor(threads) as pool:
+            for done in pool.map(job, range(0, len(texts), size)):
                 results += done
                 progress.advance(len(done))
         return results

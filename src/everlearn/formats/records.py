@@ -129,7 +129,7 @@ def _are_texts(items: object) -> TypeGuard[list[str]]:
 
 def plain(value: Any, depth: int = 1) -> Any:
     """As JSON data: arrays become lists, and NaN null."""
-    if isinstance(value, str | bool | None):
+    if isinstance(value, str | None) or type(value) in (int, bool):
         return value
     check_depth(depth)
     if hasattr(value, "tolist"):
