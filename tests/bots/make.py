@@ -1,6 +1,6 @@
 """Make the small bots of a released format, and record their answers. Run it once, at the release:
 
-    PYTHONPATH=RELEASE/src python tests/bots/make.py FORMAT
+    PYTHONPATH=RELEASE/src:. python tests/bots/make.py FORMAT
 
 They must open for ever, so never make them again with later code.
 """
@@ -73,8 +73,6 @@ def first_format(folder):
     Bot(folder / "feature-replay").learn(TRAVEL, skill="travel")
     Bot(folder / "feature-replay").learn(CARDS, skill="cards")
     save_gpt("gpt")
-    find = Pretrained.find
-    Pretrained.find = lambda name: replace(find(name), id=name)  # Relative, so that it holds in any clone.
     for method in ("pcll", "finetune"):
         settings = {"learning_rate": 0.01, "epochs": 200}
         Bot(folder / method).learn(
@@ -95,6 +93,21 @@ def second_format(folder):
     for method in ("tcdr", "ucl", "co2l", "tpem-cil", "joint"):
         settings = {"width": 12, "hops": 1, "epochs": 200, "learning_rate": 0.02, "precision": "float32"}
         Bot(folder / method).learn(MEALS, skill="meals", method=method, settings=settings)
+    second_format_baselines(folder)
+
+
+def second_format_baselines(folder):
+    """One of each kind of stored state."""
+    from tests.toys import save_encoder
+
+    save_encoder("bert", "bert")
+    models = {"ewc": "gpt", "lamol-t": "gpt", "er": "gpt", "adapter": "gpt", "hat": "bert", "ctr": "bert"}
+    for method, model in models.items():
+        units = {"units": 8} if method in ("adapter", "hat", "ctr") else {}
+        settings = {"learning_rate": 0.01, "epochs": 150, **units}
+        Bot(folder / method).learn(
+            TRAVEL + CARDS, skill="travel", method=method, model=model, settings=settings
+        )
 
 
 def record(path):
@@ -110,6 +123,9 @@ def record(path):
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)
     classifier._HIDDEN_UNITS = slot_rehearsal._HIDDEN_UNITS = 12  # A bot's files give its networks' sizes.
+    find = Pretrained.find
+    # A folder's path stays relative, so that it holds in any clone.
+    Pretrained.find = lambda name: replace(find(name), id=name)
     folder = Path(f"format-{sys.argv[1]}")
     {"1": first_format, "2": second_format}[sys.argv[1]](folder)
     for path in sorted(folder.iterdir()):

@@ -17,14 +17,21 @@ from everlearn.method import DEFAULT_METHODS, ROLES, role_of
 @options.method("The way to learn.", default=DEFAULT_METHODS["understanding"])
 @options.model
 @options.assignments
+@click.option("--copy-to", metavar="DIR", type=options.PATH, help="Only copy its files to a new folder.")
 @options.as_json
-def demo(method: str, model: str | None, assignments: Sequence[str], as_json: bool) -> None:
-    """Teach three skills and a dialogue skill in turn, and show that the first survives."""
+def demo(
+    method: str, model: str | None, assignments: Sequence[str], copy_to: Path | None, as_json: bool
+) -> None:
+    """Teach four skills in turn, and show that the first survives."""
     import tempfile
 
-    from everlearn.demo import SKILLS, UTTERANCES, chat, teach_dialogues, teach_in_turn
+    from everlearn.demo import SKILLS, UTTERANCES, chat, copy_files, teach_dialogues, teach_in_turn
     from everlearn.own_methods import method_named
 
+    if copy_to:
+        for path in copy_files(copy_to):
+            print_json({"file": str(path)}) if as_json else say(str(path))
+        return
     method = method_named(method)
     methods = DEFAULT_METHODS | {role_of(method): method}
     settings = {role: options.settings_from(assignments) if role == role_of(method) else {} for role in ROLES}

@@ -64,7 +64,8 @@ def name_of(kind: Kind, text: str, **particulars: Any) -> Decorator:
 
     def complete(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
         with suppress(EverlearnError, OSError):
-            skills = Bot(context.params.get("bot") or "").skills()
+            # Click leaves the arguments unread while an option waits for its value.
+            skills = Bot(context.params.get("bot") or next(iter(context.args), "")).skills()
             names = {name for skill in skills for name in skill.names(kind) if name.isprintable()}
             return completing(sorted(names))(context, parameter, typed)
         return []

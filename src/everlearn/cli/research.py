@@ -84,7 +84,7 @@ def bench(
     checkpoint_seconds: float,
     as_json: bool,
 ) -> None:
-    """Score methods on a stream of skills: one run for each method, order, seed and varied setting."""
+    """Score methods on a stream of skills. Each method, order, seed and varied setting is one run."""
     runner = import_extra("everlearn.benchmarks.runner", "bench")
     from everlearn.benchmarks.runs import Run
     from everlearn.benchmarks.streams import is_own
@@ -166,7 +166,7 @@ def _print_result(result: dict[str, Any]) -> None:
 )
 @options.as_json
 def report(paths: Sequence[Path], out: Path, features: str | None, as_json: bool) -> None:
-    """Compare runs with each other and with the papers: a page, and tables in Markdown and LaTeX."""
+    """Compare runs with each other and with the papers. It writes a page, Markdown and LaTeX."""
     reporting = import_extra("everlearn.benchmarks.report.writing", "bench")
     with shown_progress() as progress:
         written = reporting.write_report(paths, out, features, progress)

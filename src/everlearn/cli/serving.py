@@ -43,7 +43,7 @@ def serve(
     dimensions: Sequence[str],
     **listening: Any,
 ) -> None:
-    """Answer as a Rasa NLU server does, with a console for teaching the bot."""
+    """Answer as a Rasa NLU server does, with a teaching console."""
     from everlearn.server.options import DucklingOptions, Options
 
     if duckling is None and (locale or timezone or dimensions):

@@ -1,5 +1,6 @@
 """Four small skills, taught in turn. Their examples and dialogues are model-written and model-labelled."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from everlearn.bot import Bot
 from everlearn.dialogues import Dialogue, Turn
+from everlearn.errors import UsageError
 from everlearn.formats.conversations import read_table
 from everlearn.method import small_model
 from everlearn.progress import Progress
@@ -27,6 +29,14 @@ class DemoLesson:
     seconds: float
     accuracy: dict[str, float | None]
     """On the test file of each skill learned so far, with no skill given."""
+
+
+def copy_files(folder: Path) -> list[Path]:
+    if folder.exists() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty. Give a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    files = sorted([*FOLDER.glob("*.jsonl"), *FOLDER.glob("*.csv")])
+    return [shutil.copyfile(file, folder / file.name) for file in files]
 
 
 def teach_in_turn(
