@@ -21,6 +21,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --no-site-packages --no-warn-unused-ignores --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 fix: install

@@ -3,12 +3,12 @@
 python -m benchmarks.ledger
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from everlearn.benchmarks.report.gathering import Variant, comparisons_in
+from everlearn.benchmarks.report.gathering import Result, Variant, comparisons_in
 from everlearn.benchmarks.report.published import DIST_N, published_rows
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ figures. Our settings are everlearn's defaults, which differ from \
 [limits of the dialogue data](benchmarks.md#limits-of-the-dialogue-data), and \
 [where TCDR's claims do not hold](results.md#dialogue).
 """
-FADING = {1: "0.359 0.799 0.944 0.984", 4: "0.319 0.731 0.895 0.953", 8: "0.309 0.693 0.859 0.930"}
+FADING = {1: (0.359, 0.799, 0.944, 0.984), 4: (0.319, 0.731, 0.895, 0.953), 8: (0.309, 0.693, 0.859, 0.930)}
 
 
 def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -76,21 +76,42 @@ def task_rows(paper: Mapping[str, Any], ours: Variant | None) -> Iterator[list[s
         yield [f"`{paper['method']}`, ours, {ours.first.size}", *cells]
 
 
-def analyses() -> Iterator[list[str]]:
-    written = "`intents --method pcll --method lamol-t --method lamol-g --size full`, then `report`"
-    for source, figures in DIST_N.items():
-        yield [f"Dist-1 to 4: {source}", " ".join(f"{figure:.3f}" for figure in figures), NOT_RUN, written]
-    for lessons, shown in FADING.items():
-        command = "`intents --method pcll --order 4 --size full`, then `report`"
-        yield [f"Dist-1 to 4 of the first skill, after {lessons}", shown, NOT_RUN, command]
-    sizes = "`intents --method pcll --vary latent_size=32,64,128,256 --size full`"
-    yield ["Size of z", "90.00 to 90.25 / 88.26 to 88.82", NOT_RUN, sizes]
-    yield [
-        "t-tests",
-        "PCLL against each baseline",
-        NOT_RUN,
-        "Each method with `--order` 1 to 6, then `report`",
-    ]
+def analyses(variants: Sequence[Variant]) -> Iterator[list[str]]:
+    runs = [run for variant in variants for run in variant.runs if run.stream == "intents"]
+    writers = sorted(
+        (run for run in runs if run.dist_n and not run.set), key=lambda run: -SIZES.index(run.size)
+    )
+
+    def row(
+        study: str, paper: str, run: Result | None, figures: Callable[[Result], str], command: str
+    ) -> list[str]:
+        ours = [figures(run), f"{run.size}, {run.base}, order {run.order}"] if run else [NOT_RUN, ""]
+        return [study, paper, *ours, f"`intents {command} --size {run.size if run else 'full'}`"]
+
+    for source, paper in DIST_N.items():
+        run = next((run for run in writers if source in ("real", run.method)), None)
+        key, method = ("real", run.method if run else "pcll") if source == "real" else ("written", source)
+        yield row(
+            f"Dist-1 to 4: {source}",
+            dist(paper),
+            run,
+            lambda r, k=key: dist(r.dist_n[k]),
+            f"--method {method}",
+        )
+    run = next((run for run in writers if (run.method, run.order) == ("pcll", 4)), None)
+    for lessons, paper in FADING.items():
+        study, command = f"Dist-1 to 4 of the first skill, after {lessons}", "--method pcll --order 4"
+        yield row(study, dist(paper), run, lambda r, n=lessons: dist(r.dist_n["first_skill"][n - 1]), command)
+    for size in (32, 64, 256):
+        run = next((run for run in runs if run.set == {"latent_size": size}), None)
+        paper, command = "90.00 to 90.25 / 88.26 to 88.82", f"--method pcll --set latent_size={size}"
+        yield row(f"Size of z: {size}", paper, run, lambda r: pair(vars(r), ("score", "lca")), command)
+    command = "Each method with `--order` 1 to 6, then `report`"
+    yield ["t-tests over six orders", "PCLL against each baseline", NOT_RUN, "", command]
+
+
+def dist(figures: Sequence[float | None]) -> str:
+    return " ".join(f"{figure:.3f}" for figure in figures if figure is not None)
 
 
 def ledger() -> str:
@@ -111,7 +132,7 @@ def ledger() -> str:
     ]
     tasks = ["Method", *dialogues[0][0]["final"]]
     tables.append(table("Dialogue, by task", tasks, [row for f in dialogues for row in task_rows(*f)]))
-    tables.append(table("PCLL's analyses", ("Study", "Paper", "Ours", "Command"), list(analyses())))
+    tables.append(table("PCLL's analyses", ("Study", *columns[1:]), list(analyses(variants))))
     return "\n".join([INTRODUCTION, *tables])
 
 

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -11,8 +12,9 @@ from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA
 from everlearn.benchmarks.files import CorpusFiles, download
 from everlearn.benchmarks.runner import run_benchmark
 from everlearn.benchmarks.runs import Run
-from everlearn.benchmarks.streams import ORDERS, load_stream
+from everlearn.benchmarks.streams import ORDERS, SIZES, load_stream
 from everlearn.progress import Progress
+from tests.guides import steps_in
 
 
 @pytest.fixture(scope="module")
@@ -142,3 +144,15 @@ def test_a_class_stream_brings_each_intent_once(cli, data_dir, tmp_path):
     options = ("--data-dir", data_dir, "--out", tmp_path, "--json")
     (result,) = cli("bench", "clinc-classes", "--method", "feature-replay", *options).rows
     assert (result["skills"], result["score"]) == (["CLINC-1", "CLINC-2"], 100)
+
+
+def test_the_guide_to_research_runs_a_papers_stream(cli, data_dir, tiny_gpt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (_, bench), (_, report), *_ = steps_in("docs/research.md")
+    quick = ("--data-dir", data_dir, "--model", tiny_gpt, "--set", "epochs=1", "--jobs", 1, "--json")
+    monkeypatch.setitem(SIZES, "small", replace(SIZES["small"], train_rows=8, test_rows=4))
+    monkeypatch.setattr("everlearn.benchmarks.specimens._ROWS_OF_A_SKILL", 2)
+    monkeypatch.setattr("everlearn.understanding.pcll.pseudo.MAX_UTTERANCE_TOKENS", 4)
+    pcll, finetune = cli(*bench.split()[1:], *quick).rows
+    assert (len(pcll["dist_n"]["first_skill"]), "dist_n" in finetune) == (8, False)
+    assert "| pcll epochs=1 |" in cli(*report.split()[1:]).out

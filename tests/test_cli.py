@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -135,7 +136,7 @@ def test_light_commands_import_nothing_heavy(two_skills, tmp_path, command):
     path = write_jsonl(tmp_path / "travel.jsonl", TRAVEL) if command == "convert" else two_skills.path
     arguments = [sys.executable, "-X", "importtime", "-m", "everlearn", command, path]
     imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
-    heavy = {"torch", "numpy", "transformers", "openpyxl", "yaml", "pandas"}
+    heavy = {"torch", "numpy", "transformers", "openpyxl", "yaml", "pandas", "pydantic"}
     assert heavy & {line.split()[-1] for line in imports.splitlines()} == set()
 
 
@@ -144,3 +145,36 @@ def test_evaluate_writes_a_page_and_never_over_its_examples(cli, two_skills, tmp
     assert cli("evaluate", two_skills.path, path, "--html", tmp_path / "page.html").status == 0
     assert "reset my pin" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Cannot write the page" in cli("evaluate", two_skills.path, path, "--html", path).err
+
+
+def test_the_shell_completes_commands_methods_and_the_names_in_a_bot(cli, two_skills, monkeypatch):
+    def completions(line):
+        monkeypatch.setenv("_EVERLEARN_COMPLETE", "bash_complete")
+        monkeypatch.setenv("COMP_WORDS", f"everlearn {line}")
+        monkeypatch.setenv("COMP_CWORD", str(len(line.split(" "))))
+        return [row.partition(",")[2] for row in cli().out.split()]
+
+    for shell in ("bash", "zsh", "fish", "powershell"):
+        assert f"{shell}_complete" in cli("--show-completion", shell).out
+    assert completions("ro") == ["rollback"]
+    assert completions("learn bot a.csv --method lam") == ["lamol-g", "lamol-t"]
+    assert completions(f"parse {two_skills.path} --skill ") == ["cards", "travel"]
+    assert completions(f"forget {two_skills.path} --intent f") == ["freeze"]
+    assert completions("forget no-such-bot --slot ") == []
+
+
+def test_output_survives_an_encoding_that_lacks_a_character(bot, monkeypatch):
+    bot.rename("cards", "карты")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert b"\\u043a" in subprocess.check_output([sys.executable, "-m", "everlearn", "skills", bot.path])
+
+
+def test_ctrl_c_exits_as_shells_expect(cli, bot, monkeypatch):
+    monkeypatch.setattr(Bot, "skills", lambda _: signal.raise_signal(signal.SIGINT))
+    assert cli("skills", bot.path).status == 130
+
+
+def test_the_demo_copies_its_files_over_nothing(cli, tmp_path):
+    (tmp_path / "travel.jsonl").write_text("mine")
+    assert "is not empty" in cli("demo", "--copy-to", tmp_path).err
+    assert contents(tmp_path) == {"travel.jsonl": b"mine"}

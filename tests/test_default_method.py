@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from itertools import islice
 
 import pytest
 
@@ -119,6 +120,36 @@ def test_a_correction_overrides_what_was_taught(bot):
     assert bot.parse("am I overdrawn").intent == "dispute_charge"
     bot.learn([Example("am I overdrawn", "check_balance")])
     assert bot.parse("am I overdrawn").intent == "check_balance"
+
+
+def test_a_correction_stores_one_intent_and_outlives_later_changes(bot):
+    def files():
+        return set(bot.history()[-1].parts["understanding"].files.values())
+
+    def chance(bot):
+        parse = bot.parse("please show me where my pennies went")
+        return sum(guess.confidence for guess in parse.ranking if guess.intent == "dispute_charge")
+
+    before, was = files(), chance(bot)
+    lesson = bot.learn([Example("show me where my pennies went", "dispute_charge")])
+    assert len(files() - before) == 1
+    assert len(lesson.estimates.effects) == sum(len(skill.intents) for skill in bot.skills())
+    assert was < 0.5 < (now := chance(bot))
+    assert chance(Bot.open(bot.path)) == now
+    assert bot.evaluate(TESTS).accuracy >= 90
+
+    bot.rename("home", "house")
+    assert chance(Bot.open(bot.path)) == now
+    bot.forget(intent="book_hotel")
+    bot.learn(LOANS, skill="banking")
+    assert chance(Bot.open(bot.path)) > 0.5
+
+
+def test_a_stream_of_texts_is_read_only_a_little_ahead(taught):
+    texts = iter(["lights on", "", "freeze my card"] * 2000)
+    first = list(islice(taught.parse_stream(texts), 4))
+    assert [parse.text for parse in first] == ["lights on", "", "freeze my card", "lights on"]
+    assert len(list(texts)) > 5000
 
 
 def test_teaching_a_file_again_changes_nothing(bot):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.ledger import PAGE, ledger
+from everlearn.benchmarks.diversity import diversity_of
 from everlearn.metrics.diversity import distinct_ngrams
 from tests.toys import CARDS, TRAVEL, save_encoder, write_jsonl
 
@@ -19,6 +20,19 @@ def write_result(folder, method, order, score, **more):
         "seconds": 60,
     } | more
     (folder / f"{len(list(folder.iterdir()))}-order{order}.json").write_text(json.dumps(row))
+
+
+def test_a_results_diversity_counts_as_many_real_utterances_as_written_ones():
+    def rows(*texts):
+        return [{"text": text} for text in texts]
+
+    real, written = {"a": rows("a b", "x y"), "b": rows("a c")}, {"a": rows("a b", "a b"), "b": []}
+    assert diversity_of({"real": real, "written": written, "first_skill": [rows("a a"), []]}) == {
+        "utterances": 2,
+        "real": [0.75, 1, None, None],
+        "written": [0.5, 0.5, None, None],
+        "first_skill": [[0.5, 1, None, None], [None] * 4],
+    }
 
 
 def test_dist_n_has_its_worked_values():

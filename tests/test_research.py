@@ -3,12 +3,10 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 import time
-from importlib import resources
 from pathlib import Path
 
 import psutil
@@ -20,9 +18,9 @@ from everlearn import Bot, DataError, Example, UsageError
 from everlearn.benchmarks.runner import run_benchmark
 from everlearn.benchmarks.runs import Run
 from everlearn.progress import Progress
+from tests.guides import steps_in
 from tests.toys import CARDS, TRAVEL, save_encoder, write_jsonl
 
-GUIDE = (Path(__file__).parents[1] / "docs" / "research.md").read_text()
 EVERLEARN = [sys.executable, "-m", "everlearn"]
 
 
@@ -38,11 +36,8 @@ def stream(tmp_path):
 
 def test_the_guide_runs_as_it_is_written(cli, tmp_path, tiny_gpt, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("banking.jsonl", "travel.jsonl", "travel.test.jsonl"):
-        shutil.copy(resources.files("everlearn.demo") / name, name)
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", GUIDE, re.DOTALL):
-        Path(name).write_text(text)
-    bench, report, learn, parse = re.search(r"```sh\n(.*?)```", GUIDE, re.DOTALL)[1].splitlines()
+    *_, copy, bench, report, learn, parse = (step for _, step in steps_in("docs/research.md"))
+    cli(*copy.split()[1:])
     quick = ("--model", tiny_gpt, "--set", "epochs=1")
 
     results = cli(*bench.split()[1:], *quick, "--jobs", 1, "--json").rows

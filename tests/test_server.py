@@ -114,6 +114,11 @@ def test_skills_and_history_are_those_of_the_commands(server, cli):
         ("/api/learn-file?name=../a.jsonl", {"text": "hi", "intent": "a"}, 400, "no slash"),
         ("/api/table?name=..", {}, 400, "no slash"),
         ("/api/rollback", {"version": 9}, 400, "Unknown version 9"),
+        ("/api/forget", {}, 400, "Say what to forget"),
+        ("/api/forget", {"intent": "nope"}, 400, "Unknown intent 'nope'"),
+        ("/api/sample", {"skill": "travel"}, 400, "does not write examples"),
+        ("/api/evaluate?name=a.jsonl", {"text": "hi"}, 400, "a.jsonl, line 1: The example teaches nothing"),
+        ("/api/convert?name=a.jsonl&to=xml", {}, 400, "to: Input should be"),
         ("/api/nothing", {}, 404, "Not Found"),
     ],
 )
@@ -131,6 +136,25 @@ def test_a_table_is_read_with_its_warnings(server):
     ).json()
     assert answer["kb"] == [{"dish": "soup", "code": "007"}, {"dish": "pie", "code": "NA"}]
     assert answer["warnings"][0].startswith("menu.csv")
+
+
+def test_a_file_is_scored_and_converted_as_by_the_commands(server, cli):
+    path = demo.FOLDER / "travel.test.jsonl"
+    scores = server.post(f"/api/evaluate?name={path.name}", content=path.read_bytes()).json()
+    assert [scores] == cli("evaluate", server.bot, path, "--json").rows
+    converted = server.post(f"/api/convert?name={path.name}&to=csv", content=path.read_bytes()).json()
+    assert converted == {"text": cli("convert", path, "--to", "csv").out, "dropped": []}
+
+
+def test_what_is_forgotten_is_gone_when_the_reply_comes(own):
+    assert own.ask("/api/forget", intent="book_flight")["version"] == 3
+    assert "book_flight" not in [guess["intent"] for guess in own.ask("/api/parse", text=FLIGHT)["ranking"]]
+
+
+def test_samples_are_those_of_the_bot(two_skills):
+    with serving(two_skills.path) as server:
+        written = server.ask("/api/sample", skill="cards", n=3, seed=1)["examples"]
+    assert written == [example.to_json() for example in two_skills.sample("cards", 3, seed=1)]
 
 
 def test_every_route_is_documented(server):

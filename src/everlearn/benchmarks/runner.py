@@ -13,6 +13,7 @@ from typing import Any
 
 import filelock
 
+from everlearn.benchmarks.diversity import diversity_of
 from everlearn.benchmarks.results import RESULT, SPECIMENS, environment, summary
 from everlearn.benchmarks.runs import Run
 from everlearn.benchmarks.scoring import score_dialogues, score_rows
@@ -115,12 +116,12 @@ class _Runner:
             write_atomically(path, json.dumps(asdict(done)).encode())
             bot.purge()
             shutil.rmtree(self.folder / f"lesson-{number + 1}")
-        if done.first_skill and not team().rank:
-            self._keep_specimens(done)
+        analyses = self._keep_specimens(done) if done.first_skill and not team().rank else {}
         (part,) = bot.history()[-1].parts.values()
         return {
             **summary(run, [stage.skill for stage in self.stages], done.scores, done.curve, done.seconds),
             "lesson_ends": done.lesson_ends,
+            **analyses,
             "decoding": self._decoding(),
             "model": part.model and asdict(part.model),
             **environment(),
@@ -165,11 +166,12 @@ class _Runner:
 
             done.first_skill.append(written_for(self.bot.understander, seen[0], run.seed))
 
-    def _keep_specimens(self, done: _Checkpoint) -> None:
+    def _keep_specimens(self, done: _Checkpoint) -> dict[str, Any]:
         from everlearn.benchmarks.specimens import specimens_of
 
         specimens = specimens_of(self.bot.understander, self.stages, self.run.seed, done.first_skill)
         write_atomically(self.folder / SPECIMENS, json.dumps(specimens).encode())
+        return {"dist_n": diversity_of(specimens)}
 
     def _score(self, stage: Stage, rows: int | None = None) -> dict[str, float]:
         if self.run.has_dialogues:

@@ -102,13 +102,14 @@ def _serve(context: Context, source: BinaryIO, handover: socket.socket | None) -
             elif handover:
                 with suppress(OSError):  # The server then finds the twin's socket closed.
                     _fork(context, handover)
-    if handover:
+    if handover and sys.platform == "linux":
         with suppress(ChildProcessError):
             os.wait()  # For every twin, since SIGCHLD is ignored. An orphan could stay a zombie.
 
 
 def _fork(context: Context, handover: socket.socket) -> None:
     """A twin shares the loaded bot's memory, and so the processor's cache, and is ready at once."""
+    assert sys.platform == "linux"
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _, (descriptor,), _, _ = socket.recv_fds(handover, 1, 1)
     with socket.socket(fileno=descriptor) as channel:

@@ -52,11 +52,12 @@ class Child:
             )
         assert process.stdin
         assert process.stdout
-        if not answering and hasattr(os, "setpriority"):
+        if not answering and sys.platform != "win32":
             os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
         return cls(process.stdout, process.stdin, process, ours)
 
     async def twin(self) -> "Child":
+        assert sys.platform == "linux"
         assert self._handover
         ours, theirs = socket.socketpair()
         with theirs:

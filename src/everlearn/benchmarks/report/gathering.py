@@ -44,6 +44,7 @@ class Result(BaseModel):
     hashes: dict[str, str] = {}
     set: dict[str, Any] = {}
     settings: dict[str, Any] = {}
+    dist_n: dict[str, Any] = {}
     specimens: dict[str, Any] = {}
 
     @property

@@ -8,13 +8,12 @@ from typing import Any
 
 from scipy.stats import ttest_rel
 
+from everlearn.benchmarks.diversity import LENGTHS, dist_of_each, in_turns
 from everlearn.benchmarks.report.gathering import FIGURES, Comparison, Variant
 from everlearn.benchmarks.report.published import DIST_N
-from everlearn.metrics.diversity import distinct_ngrams
 from everlearn.words import printable
 
 _PAPERS_METHODS = ("pcll", "tcdr")
-_LENGTHS = (1, 2, 3, 4)
 _CASES_OF_A_SKILL = 2
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -133,40 +132,30 @@ def examples_by_source(writers: Mapping[str, Mapping[str, Any]]) -> dict[str, di
     return {"real": real} | {label: specimens["written"] for label, specimens in writers.items()}
 
 
-def _dist(examples: Sequence[Mapping[str, Any]]) -> list[str]:
-    return [_shown(distinct_ngrams((row["text"] for row in examples), n), ".3f") for n in _LENGTHS]
+def _dist(figures: Sequence[float | None]) -> list[str]:
+    return [_shown(figure, ".3f") for figure in figures]
 
 
 def _diversity(writers: Mapping[str, Mapping[str, Any]]) -> Table:
-    # Skills take turns, so that a cut to the same count keeps their mix.
-    pooled = {
-        source: [
-            row for _, row in sorted((pair for rows in own.values() for pair in enumerate(rows)), key=_turn)
-        ]
-        for source, own in examples_by_source(writers).items()
-    }
-    count = min(filter(None, map(len, pooled.values())))
+    sources = examples_by_source(writers)
+    count, figures = dist_of_each(list(map(in_turns, sources.values())))
     rows = [
-        [source, *_dist(examples[:count]), " ".join(f"{d:.3f}" for d in DIST_N.get(source.split()[0], ()))]
-        for source, examples in pooled.items()
+        [source, *_dist(own), " ".join(_dist(DIST_N.get(source.split()[0], ())))]
+        for source, own in zip(sources, figures, strict=True)
     ]
     note = f"Distinct n-grams over all n-grams, in {count} utterances of each after the last lesson."
-    return Table("Dist-n", note, ["Source", *(f"Dist-{n}" for n in _LENGTHS), "Published, on intents"], rows)
-
-
-def _turn(pair: tuple[int, Any]) -> int:
-    return pair[0]
+    return Table("Dist-n", note, ["Source", *(f"Dist-{n}" for n in LENGTHS), "Published, on intents"], rows)
 
 
 def _fading_diversity(writers: Mapping[str, Mapping[str, Any]]) -> Table:
     rows = []
     for label, specimens in writers.items():
         lessons = specimens["first_skill"]
-        count = min(filter(None, map(len, lessons)), default=0)
+        count, figures = dist_of_each(lessons)
         for number in sorted({1, (len(lessons) + 1) // 2, len(lessons)}):
-            examples = lessons[number - 1][:count]
-            rows.append([label, str(number), str(len(examples)), *_dist(examples)])
-    columns = ["Method", "After lesson", "Utterances", *(f"Dist-{n}" for n in _LENGTHS)]
+            counted = min(count, len(lessons[number - 1]))
+            rows.append([label, str(number), str(counted), *_dist(figures[number - 1])])
+    columns = ["Method", "After lesson", "Utterances", *(f"Dist-{n}" for n in LENGTHS)]
     return Table("Dist-n of the first skill", "As later skills are learned.", columns, rows)
 
 
