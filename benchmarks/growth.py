@@ -127,10 +127,11 @@ class Studies:
         return figures
 
     def million_lines(self) -> Iterator[dict]:
-        """Every line differs, and has a word that is new."""
+        """One line in four has a word that no other has. The rest repeat, as in a log."""
         Bot(self.bot).learn(in_groups(INTENT_CORPORA["CLINC"](self.files, "train"), 3)[0])
-        path, words = self.folder / "lines.txt", cycle(["pay", "stop", "call"])
-        path.write_text("".join(f"{next(words)} {number}\n" for number in range(1_000_000)), "utf-8")
+        path, common = self.folder / "lines.txt", cycle(["yes", "no thanks", "hello", "help", "stop"])
+        lines = (f"{next(common)}\n" if number % 4 else f"pay {number}\n" for number in range(1_000_000))
+        path.write_text("".join(lines), "utf-8")
         started, command = time.perf_counter(), [*EVERLEARN, "parse", self.bot, "--file", path, "--json"]
         with psutil.Popen(command, stdout=subprocess.PIPE) as process:
             for count, _ in enumerate(process.stdout, start=1):

@@ -109,7 +109,8 @@ def _serve(context: Context, source: BinaryIO, handover: socket.socket | None) -
 
 def _fork(context: Context, handover: socket.socket) -> None:
     """A twin shares the loaded bot's memory, and so the processor's cache, and is ready at once."""
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        raise OSError("Only Linux forks.")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _, (descriptor,), _, _ = socket.recv_fds(handover, 1, 1)
     with socket.socket(fileno=descriptor) as channel:

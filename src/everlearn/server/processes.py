@@ -57,8 +57,8 @@ class Child:
         return cls(process.stdout, process.stdin, process, ours)
 
     async def twin(self) -> "Child":
-        assert sys.platform == "linux"
-        assert self._handover
+        if sys.platform != "linux" or not self._handover:
+            raise OSError("This process cannot fork.")
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._handover, [b"."], [theirs.fileno()])

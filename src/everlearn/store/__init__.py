@@ -93,6 +93,10 @@ class Store:
                 f"Cannot write {error.filename or self.folder}: {error.strerror or error}. "
                 "The bot is whole. Check the disk's space and the folder's permissions."
             ) from error
+        finally:
+            if made_folder:
+                with suppress(OSError):  # It is empty only if the first lesson failed.
+                    self.folder.rmdir()
 
     def commit(self, version: Version) -> Version:
         """Give a version whose objects are written the next number, and make it current."""
@@ -146,8 +150,7 @@ class Store:
                     (self.folder / name).rmdir()
             self._head_path.unlink(missing_ok=True)
             if made_folder:
-                (self.folder / _LOCK).unlink()
-                self.folder.rmdir()
+                (self.folder / _LOCK).unlink()  # Windows refuses, but deletes it when it is released.
 
     def _is_vacant(self) -> bool:
         try:
