@@ -147,7 +147,7 @@ def test_evaluate_writes_a_page_and_never_over_its_examples(cli, two_skills, tmp
     assert "Cannot write the page" in cli("evaluate", two_skills.path, path, "--html", path).err
 
 
-def test_the_shell_completes_commands_methods_and_the_names_in_a_bot(cli, two_skills, monkeypatch):
+def test_the_shell_completes_commands_methods_and_the_names_in_a_bot(cli, bot, monkeypatch):
     def completions(line):
         monkeypatch.setenv("_EVERLEARN_COMPLETE", "bash_complete")
         monkeypatch.setenv("COMP_WORDS", f"everlearn {line}")
@@ -158,8 +158,9 @@ def test_the_shell_completes_commands_methods_and_the_names_in_a_bot(cli, two_sk
         assert f"{shell}_complete" in cli("--show-completion", shell).out
     assert completions("ro") == ["rollback"]
     assert completions("learn bot a.csv --method lam") == ["lamol-g", "lamol-t"]
-    assert completions(f"parse {two_skills.path} --skill ") == ["cards", "travel"]
-    assert completions(f"forget {two_skills.path} --intent f") == ["freeze"]
+    assert completions(f"parse {bot.path} --skill ") == ["cards", "travel"]
+    bot.rename("pin", "f; rm $HOME")
+    assert completions(f"forget {bot.path} --intent f") == ["freeze"]
     assert completions("forget no-such-bot --slot ") == []
 
 

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import wraps
@@ -19,6 +20,8 @@ Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 Completer: TypeAlias = Callable[[click.Context, click.Parameter, str], list[str]]
 
 PATH = click.Path(path_type=Path)
+# Bash puts a completion on the line unquoted, and a bot's names may come from anyone.
+_SAFE_IN_A_SHELL = re.compile(r"[\w./+-]+")
 _COLUMN_OPTIONS = {
     "--text-column": "The column of texts, if its name is unusual.",
     "--intent-column": "The column of intents.",
@@ -66,7 +69,9 @@ def name_of(kind: Kind, text: str, **particulars: Any) -> Decorator:
         with suppress(EverlearnError, OSError):
             # Click leaves the arguments unread while an option waits for its value.
             skills = Bot(context.params.get("bot") or next(iter(context.args), "")).skills()
-            names = {name for skill in skills for name in skill.names(kind) if name.isprintable()}
+            names = {
+                name for skill in skills for name in skill.names(kind) if _SAFE_IN_A_SHELL.fullmatch(name)
+            }
             return completing(sorted(names))(context, parameter, typed)
         return []
 

@@ -19,6 +19,7 @@ from everlearn.server.responses import Json, documented
 from everlearn.server.service import Service
 
 _MOST_TEXTS = 1000
+_MOST_SAMPLES = 100  # Parses wait while they are written.
 _LONGEST_NAME = 200
 _NOT_IN_A_NAME = re.compile(r"[/\\:\x00-\x1f\ud800-\udfff]|^\.*$")
 
@@ -76,7 +77,7 @@ class Forgotten(_Body):
 
 class Sampling(_Body):
     skill: str = Field(examples=["travel"])
-    n: int = Field(10, ge=1, le=_MOST_TEXTS)
+    n: int = Field(10, ge=1, le=_MOST_SAMPLES)
     seed: int = 0
 
 
