@@ -2,29 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from everlearn.progress import Progress
-from everlearn.training.small_network import Network, Schedule, Trainer, softmax
+from everlearn.training.small_network import Network, Schedule, Trainer
 from everlearn.understanding.feature_replay.classifier import Classifier
-from everlearn.understanding.feature_replay.cloud import Cloud, Noise
+from everlearn.understanding.feature_replay.cloud import Cloud
 from everlearn.understanding.feature_replay.memory import Label, Memory
+from everlearn.understanding.feature_replay.practice import CorrectingPractice, Practice, real_share
 from everlearn.understanding.feature_replay.settings import ReplaySettings
 
 _USUAL = Schedule(steps=150, batch_size=256, learning_rate=1e-3)
 _USUAL_EPOCHS = 9
 # Below this, a lesson is about 1% of the bot's rows or less, and moves only its own intents' outputs.
 _PACE_OF_A_CORRECTION = 0.1
-_CORRECTING = Schedule(steps=30, batch_size=256, learning_rate=7e-3)
+_CORRECTING = Schedule(steps=30, batch_size=256, learning_rate=1e-2)
 _DROPOUT = 0.2
-_SMOOTHING = 0.05
-# An intent's number of examples says something about its traffic, but little when it is small.
-_PRIOR_POWER, _PRIOR_ROWS = 0.8, 10
-_DRAWS_FOR_A_LABEL = 96
-_DRAWS_IN_ALL = 16_000
-_EMPHASIS_ON_NEW_ROWS = 4
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 400
 STEPS_BEFORE_SCORING = 0.7
@@ -59,23 +53,26 @@ def rehearse(
     held = _hold_out(fresh, random)
     early = {label: np.setdiff1d(own, held[label]) for label, own in fresh.items()}
     include(early)
-    labels, usual, moving = list(taught), _USUAL, None
-    network = old.network.grown_to(len(labels), random)
-    if len(labels) == len(old.labels):  # Rows of known intents should move boundaries, not redraw them.
-        pace = 2 * _real_share({label: clouds[label] for label in labels}, fresh)
-        usual = replace(usual, learning_rate=usual.learning_rate * min(1.0, pace))
-        if pace < _PACE_OF_A_CORRECTION:
-            near = _neighbourhood(old, fresh, rows.features)
-            labels, network = [labels[output] for output in near], network.keeping(near)
-            usual, moving = _CORRECTING, len(fresh)
+    taught_clouds, usual, moving = {label: clouds[label] for label in taught}, _USUAL, None
+    # Rows of known intents should move the boundaries, not redraw them.
+    pace = min(1.0, 2 * real_share(taught_clouds, fresh)) if len(taught) == len(old.labels) else 1.0
+    if pace < _PACE_OF_A_CORRECTION:
+        near = _neighbourhood(old, fresh, rows.features)
+        network, usual, moving = old.network.keeping(near), _CORRECTING, len(fresh)
+        nearby = {old.labels[output]: clouds[old.labels[output]] for output in near}
+        practice: Practice = CorrectingPractice(
+            old.network.keeping(near), nearby, rows.features, fresh, random
+        )
+    else:
+        network = old.network.grown_to(len(taught), random)
+        usual = replace(usual, learning_rate=usual.learning_rate * pace)
+        practice = Practice(taught_clouds, rows.features, fresh, random)
 
     def current() -> Classifier:
         if moving is None:
             return classifier(network, {})
         return classifier(old.trained, nudged | {label: network.output(n) for n, label in enumerate(fresh)})
 
-    smoothing = _SMOOTHING * len(labels) / len(taught)  # Each label gets what it would among them all.
-    practice = _Practice({label: clouds[label] for label in labels}, rows.features, fresh, random, smoothing)
     schedule = settings.schedule(sum(map(len, fresh.values())) / practice.real_share, usual, _USUAL_EPOCHS)
     trainer = Trainer(network, schedule, _DROPOUT, random, moving)
     progress.start("Learning intents", schedule.steps)
@@ -124,86 +121,3 @@ def _hold_out(fresh: Mapping[Label, np.ndarray], random: np.random.Generator) ->
         label: random.permutation(own)[: min(int(share * len(own) + random.random()), len(own) - 1)]
         for label, own in fresh.items()
     }
-
-
-def _proportions(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray]) -> tuple[np.ndarray, ...]:
-    """For each label: its rows, its prior, and the share of its rows that are new."""
-    counts = np.array([cloud.count for cloud in clouds.values()], np.float64)
-    priors = (counts + _PRIOR_ROWS) ** _PRIOR_POWER
-    return (
-        counts,
-        priors / priors.sum(),
-        np.minimum([len(fresh.get(label, ())) for label in clouds] / counts, 1),
-    )
-
-
-def _real_share(clouds: Mapping[Label, Cloud], fresh: Mapping[Label, np.ndarray]) -> float:
-    """How much of a batch is new rows, and not draws."""
-    _, priors, new = _proportions(clouds, fresh)
-    due = float(priors @ new)
-    return min(_EMPHASIS_ON_NEW_ROWS * due, max(0.5, 0.8 * due))
-
-
-class _Practice:
-    """Batches in which each label has its due weight, however new rows and draws are mixed."""
-
-    def __init__(
-        self,
-        clouds: Mapping[Label, Cloud],
-        features: np.ndarray,
-        fresh: Mapping[Label, np.ndarray],
-        random: np.random.Generator,
-        smoothing: float,
-    ) -> None:
-        self._features, self._random, self._smoothing = features, random, smoothing
-        self._outputs = {label: output for output, label in enumerate(clouds)}
-        self._counts, self._priors, new = _proportions(clouds, fresh)
-        self.real_share = _real_share(clouds, fresh)
-
-        budget = min(_DRAWS_IN_ALL, _DRAWS_FOR_A_LABEL * len(clouds) + 1000)
-        replayed = self._priors * (1 - 0.75 * new)
-        sizes = np.ceil(budget * replayed / replayed.sum()).astype(int)
-        self._draws = Noise(random, features.shape[1]).draws(list(clouds.values()), sizes)
-        self._draw_targets = np.repeat(np.arange(len(clouds)), sizes)
-        self._skills = np.unique([label.skill for label in clouds], return_inverse=True)[1]
-
-    def run(
-        self,
-        trainer: Trainer,
-        real: Mapping[Label, np.ndarray],
-        steps: int,
-        batch_size: int,
-        progress: Progress,
-    ) -> None:
-        rows = np.concatenate(list(real.values()))
-        targets = np.repeat([self._outputs[label] for label in real], list(map(len, real.values())))
-        weights = (self._priors / self._counts)[targets]
-        weights /= weights.sum()
-        outputs = len(self._priors)
-        seen = self.real_share * np.bincount(targets, weights, outputs)
-        seen += (1 - self.real_share) * np.bincount(self._draw_targets) / len(self._draws)
-        # Adding this to the logits in training cancels the bias of showing new labels more often.
-        excess = np.log(seen / self._priors).astype(np.float32)
-        cumulative = weights.cumsum()[:-1]
-        for _ in range(steps):
-            real_count = int(self.real_share * batch_size + self._random.random())
-            chosen = cumulative.searchsorted(self._random.random(real_count))
-            drawn = self._random.integers(len(self._draws), size=batch_size - real_count)
-            batch = np.concatenate([self._features[rows[chosen]], self._draws[drawn]])
-            trainer.step(
-                batch, partial(self._error, np.r_[targets[chosen], self._draw_targets[drawn]], excess)
-            )
-            progress.advance()
-
-    def _error(self, targets: np.ndarray, excess: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        """Smoothed cross-entropy over all labels, and again within the row's skill."""
-        logits += excess
-        same = self._skills[targets, None] == self._skills
-        smoothing = softmax(excess)
-        error = softmax(logits) - self._smoothing * smoothing
-        within = same * smoothing
-        error += softmax(np.where(same, logits, -np.inf)) - self._smoothing * within / within.sum(
-            1, keepdims=True
-        )
-        error[np.arange(len(targets)), targets] -= 2 * (1 - self._smoothing)
-        return error
