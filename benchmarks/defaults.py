@@ -1,8 +1,6 @@
 """feature-replay at default settings, through `Bot`. A refusal of an in-scope row counts as a mistake."""
 
-import json
 import random
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
@@ -12,7 +10,7 @@ from statistics import correlation, fmean
 import numpy as np
 
 from benchmarks.conditions import Condition, Corpora
-from benchmarks.measuring import parser_for, show
+from benchmarks.measuring import run_studies
 from everlearn import Bot, Example
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split, clinc_out_of_scope
 from everlearn.benchmarks.files import CorpusFiles
@@ -156,18 +154,5 @@ def _calibration_error(answers: Sequence[tuple[float, bool]]) -> float:
     return 100 * np.abs(np.bincount((confidence * 9.999).astype(int), confidence - right)).sum() / len(right)
 
 
-def main() -> None:
-    names = [name for name in vars(Studies) if not name.startswith("_")]
-    parser = parser_for(__doc__)
-    parser.add_argument("--split", choices=("test", "valid"), default="test")
-    parser.add_argument("--studies", nargs="+", choices=names, default=names)
-    options = parser.parse_args()
-    for name in options.studies:
-        with tempfile.TemporaryDirectory() as folder:
-            result = getattr(Studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name)()
-        rounded = json.loads(json.dumps(result), parse_float=lambda digits: round(float(digits), 2))
-        show(study=name, split=options.split, **rounded)
-
-
 if __name__ == "__main__":
-    main()
+    run_studies(Studies, __doc__)

@@ -2,7 +2,6 @@
 
 import random
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.measuring import EVERLEARN, cost_of, parser_for, peak_mb, seconds_of, show, write_rows
+from benchmarks.measuring import EVERLEARN, cost_of, peak_mb, run_studies, seconds_of, write_rows
 from everlearn import Bot, Example
 from everlearn.benchmarks.corpora import INTENT_CORPORA, Split, clinc_out_of_scope
 from everlearn.benchmarks.files import CorpusFiles
@@ -141,19 +140,5 @@ class Studies:
         yield {"lines": count, "seconds": round(time.perf_counter() - started)}
 
 
-def main() -> None:
-    names = [name for name in vars(Studies) if not name.startswith("_")]
-    parser = parser_for(__doc__)
-    parser.add_argument("--split", choices=("test", "valid"), default="test")
-    parser.add_argument("--studies", nargs="+", choices=names, default=names)
-    options = parser.parse_args()
-    for name in options.studies:
-        with tempfile.TemporaryDirectory() as folder:
-            for figures in getattr(
-                Studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name
-            )():
-                show(study=name, split=options.split, **figures)
-
-
 if __name__ == "__main__":
-    main()
+    run_studies(Studies, __doc__)

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.request import urlopen
 
 import psutil
+
+from everlearn.benchmarks.files import CorpusFiles
 
 Result = TypeVar("Result")
 
@@ -33,6 +36,21 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 def show(**figures: object) -> None:
     print(json.dumps(figures), flush=True)
+
+
+def run_studies(studies: type, description: str | None) -> None:
+    """Each public method of `studies` is one, and returns its figures or yields several sets of them."""
+    names = [name for name in vars(studies) if not name.startswith("_")]
+    parser = parser_for(description)
+    parser.add_argument("--split", choices=("test", "valid"), default="test")
+    parser.add_argument("--studies", nargs="+", choices=names, default=names)
+    options = parser.parse_args()
+    for name in options.studies:
+        with tempfile.TemporaryDirectory() as folder:
+            found = getattr(studies(CorpusFiles(options.data_dir), options.split, Path(folder)), name)()
+            for figures in [found] if isinstance(found, dict) else found:
+                rounded = json.loads(json.dumps(figures), parse_float=lambda digits: round(float(digits), 2))
+                show(study=name, split=options.split, **rounded)
 
 
 def write_rows(path: Path, rows: Iterable[Any]) -> Path:
