@@ -11,6 +11,7 @@ from everlearn.method import Material, method_type
 from everlearn.pretrained import Pretrained
 from everlearn.training.networks import learned_weights
 from everlearn.understanding.headed.gates import GatedUnits, Turn, annealed_sharpness, share_taken
+from everlearn.understanding.language.anchoring import pull
 from everlearn.understanding.language.prompts import Task
 from tests.toys import CARDS, ONE_STEP, TRAVEL, contents, marked, save_encoder
 
@@ -109,6 +110,12 @@ def test_importance_follows_its_formula(made, method, of_sentence):
     torch.testing.assert_close(found / found.mean(), expected / expected.mean(), rtol=1e-2, atol=1e-3)
 
 
+def test_the_pull_is_strength_times_importance_times_distance():
+    weight = torch.tensor([[3.0, -1.0]], requires_grad=True)
+    pull({"w": weight}, {"w": torch.tensor([[1.0, 2.0]])}, {"w": torch.tensor([[0.5, 2.0]])}, 10).backward()
+    assert weight.grad.tolist() == [[10, -60]]
+
+
 @pytest.mark.parametrize("method", ["ewc", "mas"])
 def test_the_pull_holds_the_important_weights(made, method):
     def drift(strength):
@@ -121,14 +128,33 @@ def test_the_pull_holds_the_important_weights(made, method):
     assert drift(100) < drift(0) / 20
 
 
+@pytest.mark.parametrize("one_pass", [True, False])
 @pytest.mark.parametrize(("method", "tokens"), [("lamol-g", 1), ("lamol-t", 2)])
-def test_lamol_writes_whole_examples_after_its_start_tokens(made, method, tokens):
-    learner = made(method, **QUICK, **WRITING)
+def test_lamol_writes_whole_examples_after_its_start_tokens(made, method, tokens, one_pass):
+    learner = made(method, **QUICK, **WRITING, one_pass=one_pass)
     learner.learn(Material({"travel": INTENTS, "cards": CARDS}))
     assert len(learner.model.soft.vectors) == tokens
     samples = learner.sample("cards", 20, seed=0)
     assert {sample.intent for sample in samples} == {"freeze", "pin"}
     assert len(set(samples) & set(CARDS)) > 5
+
+
+@pytest.mark.parametrize(("preset", "readings"), [("fast", 1), ("paper", 2)])
+def test_lamols_loss_is_the_answers_and_a_quarter_of_the_writings(made, preset, readings):
+    learner = made("lamol-t", preset=preset, negatives=0)
+    (sentence,) = learner.sentences(learner.take_in(Material({"cards": CARDS[:1]})))
+    model, (start,) = learner.model.eval(), learner.tasks[0].soft["start"]
+
+    def losses(tokens):
+        logits = model.causal(inputs_embeds=model.embed(torch.tensor([tokens]))).logits[0, :-1]
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(tokens[1:]), reduction="none")
+
+    words = [token for token in sentence.tokens if token != start]
+    answer = len(sentence.tokens) - sentence.answer_start
+    asked = [start, *words] if readings == 1 else words
+    expected = losses(asked)[-answer:].mean() + losses([start, *words]).mean() / 4
+    torch.testing.assert_close(learner.lamol_loss(model, [sentence])([sentence], [], 0), expected)
+    assert len(model.read(learner.sequences([sentence])[0]).hidden) == readings * len(words) + 1
 
 
 @pytest.mark.parametrize("example", [marked("to [Oslo](city), [Oslo](city)"), marked("none"), CARDS[0]])

@@ -24,9 +24,12 @@ _FEWEST_IN_A_ROUND = 8
 
 
 class LamolSettings(WriterSettings):
-    paper: ClassVar[Mapping[str, Any]] = {**WriterSettings.paper, "answer_weight": 1.0}
+    fixed = WriterSettings.fixed | {"one_pass"}
+    paper: ClassVar[Mapping[str, Any]] = {**WriterSettings.paper, "answer_weight": 1.0, "one_pass": False}
 
     answer_weight: NonNegativeFloat = 1.0
+    one_pass: bool = True
+    """Questions begin with the start token too, so that both losses come from one reading."""
 
 
 class LamolG(Solver):
@@ -38,6 +41,8 @@ class LamolG(Solver):
         start = self.start_token()
         task = super().add_task(skill, kind)
         task.soft["start"] = start
+        if self.settings.one_pass:
+            task.soft["lead"] = start
         return task
 
     def start_token(self) -> list[int]:
@@ -50,8 +55,11 @@ class LamolG(Solver):
         self.fit(self.lamol_loss(self.model, real + pseudo), real, material, replayed=pseudo)
 
     def sequences(self, sentences: Sequence[Sentence]) -> tuple[list[Tokens], list[np.ndarray]]:
-        """Each sentence twice, with the weights of its tokens: to answer it, and to write it."""
-        starts = {self.prompter.prefix(task): task.soft["start"] for task in self.tasks}
+        """Each sentence twice, with the weights of its tokens: to answer it, and to write it.
+
+        Where a prompt begins with its start token, the two are alike, and the model reads them as one.
+        """
+        starts = {self.prompter.prefix(t): [] if "lead" in t.soft else t.soft["start"] for t in self.tasks}
         sequences: list[Tokens] = []
         weights = []
         for sentence in sentences:
@@ -107,7 +115,11 @@ class LamolG(Solver):
                     max_new=prompter.context,
                     max_total=prompter.context,
                 )
-            read = ((task, prompter.example_in(task, tuple(tokens))) for tokens in written for task in tasks)
+            read = (
+                (task, prompter.example_in(task, (*task.soft.get("lead", ()), *tokens)))
+                for tokens in written
+                for task in tasks
+            )
             found += [(t, row) for t, row in read if row and (t.skill, likeness(row.text)) not in avoid]
         return found[:count]
 

@@ -40,7 +40,7 @@ def intent_probabilities(
     chunks = []
     for chunk in within_budget(questions, lambda question: len(question) + tree_size, _TOKENS_AT_ONCE):
         states = model.read([question + stem for question in chunk for stem in forks])
-        hidden = states.at(np.array([path[-1] for path in states.paths])).view(len(chunk), len(forks), -1)
+        hidden = states.at_ends().view(len(chunk), len(forks), -1)
         probabilities = np.ones((len(chunk), len(answers)))
         for fork, branches in enumerate(forks.values()):
             shares = _logits(model, hidden[:, fork], list(branches)).softmax(-1).cpu().numpy()

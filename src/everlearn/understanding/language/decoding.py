@@ -1,14 +1,15 @@
 """Continuing many prompts at once, with the key-value cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from transformers import DynamicCache
 
-from everlearn.understanding.language.model import LanguageModel, Offsets, Tokens, add_offsets
+from everlearn.understanding.language.model import LanguageModel, Offsets, Tokens
 
 Chooser: TypeAlias = Callable[[Tensor, Sequence[int]], Sequence[int]]
 """Picks the next tokens from the hidden states of the unfinished prompts, given which those are."""
@@ -73,55 +74,42 @@ def _batches_by_length(prompts: Sequence[Tokens]) -> Iterator[list[int]]:
 
 
 class _CachedReader:
-    """Reads the prompts' common start once, then pads between it and the rest of each."""
+    """Reads the prompts as prefix trees, and deals their keys and values out to a padded row for each."""
 
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
-        self._cache: Any = None
+        self._cache = DynamicCache()
 
     def start(self, prompts: Sequence[Tokens], offsets: Offsets | None) -> Tensor:
-        device = self._model.device
-        common = min(start for start, _ in offsets.spans) if offsets else min(map(len, prompts)) - 1
-        heads = np.array([prompt[:common] for prompt in prompts]).reshape(len(prompts), common)
-        common = int((heads == heads[0]).all(0).cumprod().sum())
+        packed = DynamicCache()
+        states = self._model.read(prompts, offsets, packed)
         width = max(map(len, prompts))
-        tokens = np.zeros((len(prompts), width), np.int64)
-        real = np.zeros(tokens.shape, bool)
-        paths = []
-        for row, prompt in enumerate(prompts):
-            columns = np.r_[:common, width - len(prompt) + common : width]
-            tokens[row, columns], real[row, columns] = prompt, True
-            paths.append(columns + row * width)
-        embeddings = self._model.embed(torch.as_tensor(tokens, device=device))
-        if offsets:
-            embeddings = add_offsets(embeddings, paths, offsets)
-        mask = torch.as_tensor(real, device=device)
-        if common:
-            self._mask = mask[:1, :common]
-            self._read(embeddings[:1, :common])
-            self._cache.reorder_cache(torch.zeros(len(prompts), dtype=torch.long, device=device))
-        self._mask = mask
-        return self._read(embeddings[:, common:])
+        padded = [np.pad(path, (width - len(path), 0), constant_values=-1) for path in states.paths]
+        nodes = torch.as_tensor(np.array(padded), device=self._model.device)
+
+        def dealt(by_row_and_head: Tensor) -> Tensor:
+            return by_row_and_head.transpose(1, 2).flatten(0, 1)[nodes].transpose(1, 2)
+
+        for layer, (keys, values, *_) in enumerate(packed):
+            self._cache.update(dealt(keys), dealt(values), layer)
+        self._mask = nodes >= 0
+        return states.at_ends()
 
     def extend(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        device = self._model.device
+        model = self._model
         if len(rows) < len(self._mask):
-            kept = torch.as_tensor(rows, device=device)
-            self._cache.reorder_cache(kept)
+            kept = torch.as_tensor(rows, device=model.device)
+            self._cache.batch_select_indices(kept)
             self._mask = self._mask[kept]
+        positions = self._mask.sum(1, keepdim=True)
         self._mask = functional.pad(self._mask, (0, 1), value=True)
-        return self._read(self._model.embed(torch.as_tensor(tokens, device=device)[:, None]))
-
-    def _read(self, embeddings: Tensor) -> Tensor:
-        positions = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -embeddings.shape[1] :]
-        output = self._model.causal.base_model(
-            inputs_embeds=embeddings,
+        output = model.causal.base_model(
+            inputs_embeds=model.embed(torch.as_tensor(tokens, device=model.device)[:, None]),
             attention_mask=self._mask,
             position_ids=positions,
             use_cache=True,
-            **{self._model.cache_argument: self._cache},
+            **{model.cache_argument: self._cache},
         )
-        self._cache = output[self._model.cache_argument]
         return output.last_hidden_state[:, -1]
 
 
@@ -133,8 +121,7 @@ class _Rereader:
 
     def start(self, prompts: Sequence[Tokens], offsets: Offsets | None) -> Tensor:
         self._sequences, self._offsets = prompts, offsets
-        states = self._model.read(prompts, offsets)
-        return states.at(np.array([path[-1] for path in states.paths]))
+        return self._model.read(prompts, offsets).at_ends()
 
     def extend(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         sequences = [[*self._sequences[row], token] for row, token in zip(rows, tokens, strict=True)]

@@ -39,6 +39,10 @@ class States:
     def at(self, nodes: np.ndarray) -> Tensor:
         return self.hidden.index_select(0, torch.as_tensor(nodes, device=self.hidden.device))
 
+    def at_ends(self) -> Tensor:
+        """That of each sequence's last token."""
+        return self.at(np.array([path[-1] for path in self.paths]))
+
 
 class SoftTokens(nn.Module):
     """Learned inputs that are no word, and that the model never writes. Their ids are -1, -2 and so on."""
@@ -62,9 +66,9 @@ class LanguageModel(nn.Module):
         self.soft = SoftTokens()
         _fuse_gelu(causal)
         arguments = inspect.signature(causal.base_model.forward).parameters
-        self.packs = "position_ids" in arguments and self._reads_trees()
         # Transformers is renaming this argument during its version 5.
         self.cache_argument = "cache" if "cache" in arguments else "past_key_values"
+        self.packs = "position_ids" in arguments and self._reads_trees()
 
     @property
     def head(self) -> nn.Linear:
@@ -85,21 +89,25 @@ class LanguageModel(nn.Module):
         """New soft tokens that start as these words."""
         return self.soft.add(self.embed(torch.as_tensor(tokens, device=self.device)))
 
-    def read(self, sequences: Sequence[Tokens], offsets: Offsets | None = None) -> States:
-        return self._read(sequences, offsets, self.packs)
+    def read(self, sequences: Sequence[Tokens], offsets: Offsets | None = None, cache: Any = None) -> States:
+        """A `cache` is filled with the keys and values of the nodes, laid out as the states are."""
+        return self._read(sequences, offsets, self.packs, cache)
 
-    def _read(self, sequences: Sequence[Tokens], offsets: Offsets | None, as_trees: bool) -> States:
+    def _read(
+        self, sequences: Sequence[Tokens], offsets: Offsets | None, as_trees: bool, cache: Any = None
+    ) -> States:
         shareable = [start for start, _ in offsets.spans] if offsets else [len(s) for s in sequences]
         packing = pack(sequences, shareable, one_per_row=not as_trees)
         embeddings = self.embed(torch.as_tensor(packing.tokens, device=self.device))
         if offsets:
-            embeddings = add_offsets(embeddings, packing.paths, offsets)
+            embeddings = _add_offsets(embeddings, packing.paths, offsets)
         layout = {}
         if as_trees:
             visible = torch.as_tensor(packing.visibility(), device=self.device)
             layout["attention_mask"] = torch.where(visible, 0.0, -torch.inf).to(embeddings.dtype)
             layout["position_ids"] = torch.as_tensor(packing.positions, device=self.device)
-        output = self.causal.base_model(inputs_embeds=embeddings, use_cache=False, **layout)
+            layout[self.cache_argument] = cache
+        output = self.causal.base_model(inputs_embeds=embeddings, use_cache=cache is not None, **layout)
         return States(output.last_hidden_state.flatten(0, 1), packing.paths)
 
     @torch.no_grad()
@@ -115,7 +123,7 @@ class LanguageModel(nn.Module):
         return torch.allclose(expected, found, rtol=1e-3, atol=1e-3)
 
 
-def add_offsets(embeddings: Tensor, paths: Sequence[np.ndarray], offsets: Offsets) -> Tensor:
+def _add_offsets(embeddings: Tensor, paths: Sequence[np.ndarray], offsets: Offsets) -> Tensor:
     spans = [path[start:end] for path, (start, end) in zip(paths, offsets.spans, strict=True)]
     owners = np.repeat(np.arange(len(spans)), [len(span) for span in spans])
     nodes, rows = (torch.as_tensor(a, device=embeddings.device) for a in (np.concatenate(spans), owners))

@@ -49,7 +49,10 @@ class Task:
     labels: dict[str, str] = field(default_factory=dict)
     """Each intent or slot name, and the words that the model says for it."""
     soft: dict[str, list[int]] = field(default_factory=dict)
-    """Its soft tokens, by their place: "prefix" and "postfix" stand in for words, and "start" is LAMOL's."""
+    """Its soft tokens, by their place.
+
+    "prefix" and "postfix" stand in for words, "lead" comes before every prompt, and "start" is LAMOL's.
+    """
 
     @property
     def names(self) -> dict[str, str]:
@@ -114,7 +117,7 @@ class Prompter:
 
     def prefix(self, task: Task) -> Piece:
         words = self.piece(self._templates[task.kind][0].format(task.title))
-        return self._start + tuple(task.soft.get("prefix", words))
+        return (*task.soft.get("lead", ()), *self._start, *task.soft.get("prefix", words))
 
     def postfix(self, task: Task) -> Piece:
         return tuple(task.soft.get("postfix", self.piece(self._templates[task.kind][1])))
