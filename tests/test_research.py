@@ -15,8 +15,10 @@ import torch
 from safetensors.torch import load_file
 
 from everlearn import Bot, DataError, Example, UsageError
+from everlearn.benchmarks.forecast import Forecast, Load, loads_of
 from everlearn.benchmarks.runner import run_benchmark
 from everlearn.benchmarks.runs import Run
+from everlearn.benchmarks.streams import SIZES, Stage
 from everlearn.progress import Progress
 from tests.guides import steps_in
 from tests.toys import CARDS, TRAVEL, save_encoder, write_jsonl
@@ -170,12 +172,25 @@ def test_a_run_resumes_in_the_middle_of_a_lesson(stream, tiny_gpt, tmp_path, met
         run_benchmark(run, tmp_path / "stopped", None, Stopper("2/2 no: Training", 53), checkpoint_seconds=0)
     resumed = run_benchmark(run, tmp_path / "stopped", None, watcher := Stopper())
     assert watcher.skipped["2/2 no: Training"] == 52
-    assert watcher.expected[0] > watcher.expected[-1] == 0
+    assert watcher.expected[0] > 0
     assert resumed | {"seconds": 0} == whole | {"seconds": 0}
     specimens = [
         [file.read_bytes() for file in tmp_path.glob(f"{o}/*/specimens.json")] for o in ("whole", "stopped")
     ]
     assert specimens[0] == specimens[1]
+
+
+def test_the_forecast_counts_replay_curves_and_scoring():
+    def stage(words):
+        row = Example(" ".join(["word"] * words), "intent")
+        return Stage("skill", [row] * 32, [row] * 100)
+
+    settings = Run("intents", "pcll", settings={"epochs": 30, "gamma": 0.5}).resolved_settings
+    loads = loads_of([[stage(10)], [stage(20)]], SIZES["small"], settings)
+    assert loads == [Load(60, 16 * 20, 40 * 20, 100 * 20), Load(60, 16 * (30 + 20 / 2), 40 * 50, 100 * 50)]
+    # Ten steps, then 60 that are twice as heavy, with twice the preparing. Three points, and two scorings.
+    expected = 10 * 3 + 60 * 6 + 2 * 7 + (800 + 2 * 2000 + 2000 + 5000) / 100
+    assert Forecast(loads, 50, scoring_pace=0.01).seconds_left(50, 3, 7) == pytest.approx(expected)
 
 
 def test_a_grid_outlives_a_worker_and_skips_what_is_finished(stream, tiny_gpt, tmp_path, cli):

@@ -14,22 +14,22 @@ from typing import Any
 import filelock
 
 from everlearn.benchmarks.diversity import diversity_of
+from everlearn.benchmarks.forecast import Forecast, loads_of
 from everlearn.benchmarks.results import RESULT, SPECIMENS, environment, summary
 from everlearn.benchmarks.runs import Run
 from everlearn.benchmarks.scoring import score_dialogues, score_rows
 from everlearn.benchmarks.streams import SIZES, Stage, drawn
-from everlearn.benchmarks.watching import LessonWatcher, Outlook
+from everlearn.benchmarks.watching import LessonWatcher
 from everlearn.bot import Bot
 from everlearn.errors import UsageError
 from everlearn.formats.gathering import Gathered
 from everlearn.progress import CHECKPOINT_SECONDS, SILENT, Progress
 from everlearn.store.files import write_atomically
+from everlearn.training.settings import TrainingSettings
 from everlearn.training.team import joined_team, team
 from everlearn.understanding import FreeDecoder, Sampler
 
 logger = logging.getLogger(__name__)
-
-_WORDS_IN_A_PROMPT = 10
 
 
 @dataclass
@@ -40,7 +40,7 @@ class _Checkpoint:
     curve: list[list[float]] = field(default_factory=list)
     lesson_ends: list[int] = field(default_factory=list)
     pace: float = 0.0
-    """The last lesson's seconds for each unit of `_work`."""
+    """The last scoring's seconds for a word."""
     first_skill: list[list[dict[str, Any]]] = field(default_factory=list)
     """What the method wrote for it after each lesson."""
 
@@ -104,6 +104,9 @@ class _Runner:
         run, path = self.run, self.folder / "checkpoint.json"
         self.bot = bot = Bot(self.folder / "bot")
         lessons = [self.stages] if run.kind.starts_afresh else [[stage] for stage in self.stages]
+        self.loads = []
+        if isinstance(settings := run.resolved_settings, TrainingSettings) and not run.has_dialogues:
+            self.loads = loads_of(lessons, SIZES[run.size], settings)
         if path.is_file():
             done = _Checkpoint(**json.loads(path.read_bytes()))
             bot.rollback(done.version)  # A lesson may have committed without being scored.
@@ -130,13 +133,13 @@ class _Runner:
     def _learn(self, lessons: Sequence[Sequence[Stage]], number: int, done: _Checkpoint) -> None:
         run, size, lesson = self.run, SIZES[self.run.size], lessons[number]
         seen = [stage for earlier in lessons[: number + 1] for stage in earlier]
-        work, *ahead = map(_work, lessons[number:])
+        forecast = Forecast(self.loads[number:], size.curve_interval, done.pace) if self.loads else None
         watcher = LessonWatcher(
             self.progress,
             f"{number + 1}/{len(lessons)} {lesson[0].skill if len(lesson) == 1 else 'All skills'}",
             self.folder / f"lesson-{number + 1}",
             self.checkpoint_seconds,
-            Outlook(sum(ahead) / work, done.pace * work),
+            forecast,
             size.curve_interval,
             lambda: fmean(self._score(old, size.curve_rows)["score"] for old in seen),
         )
@@ -153,13 +156,16 @@ class _Runner:
         )
         watcher.start("Scoring", len(seen))
         done.scores.append(scores := [])
+        scoring_began = watcher.seconds
         for old in seen:
             scores.append(self._score(old))
             watcher.advance()
+        if forecast:
+            done.pace = (watcher.seconds - scoring_began) / forecast.loads[0].scoring
         measured = fmean(cell["score"] for cell in scores) if run.has_dialogues else None
         done.curve += watcher.curve(int(done.curve[-1][0]) if done.curve else 0, measured)
         done.lesson_ends.append(int(done.curve[-1][0]))
-        done.version, done.pace = self.bot.version, watcher.seconds / work
+        done.version = self.bot.version
         done.seconds += watcher.seconds
         if run.gives_skill and isinstance(self.bot.understander, Sampler):
             from everlearn.benchmarks.specimens import written_for
@@ -184,12 +190,3 @@ class _Runner:
             return "greedy"
         is_free = self.run.gives_skill and isinstance(self.bot.understander, FreeDecoder)
         return self.run.decoding if is_free else "constrained"
-
-
-def _work(lesson: Sequence[Stage]) -> int:
-    """Roughly in proportion to a lesson's time."""
-    return sum(
-        len(row.turns) if stage.has_dialogues else _WORDS_IN_A_PROMPT + len(row.text.split())
-        for stage in lesson
-        for row in stage.train
-    )

@@ -6,16 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from everlearn.benchmarks.forecast import Forecast
 from everlearn.progress import TRAINING, Keeping, Progress
 from everlearn.store.files import write_atomically
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """The lessons to come, in multiples of this one's work, and how long that took at the last one's pace."""
-
-    lessons_ahead: float
-    seconds_at_last_pace: float
 
 
 @dataclass
@@ -26,7 +19,7 @@ class LessonWatcher(Progress):
     title: str
     folder: Path
     checkpoint_seconds: float
-    outlook: Outlook
+    forecast: Forecast | None
     interval: int
     measure: Callable[[], float]
 
@@ -37,6 +30,7 @@ class LessonWatcher(Progress):
         self._points: dict[int, float] = dict(points)
         self._started = time.perf_counter() - seconds
         self._step = self._trainings = 0
+        self._first_activity_started: float | None = None
 
     @property
     def seconds(self) -> float:
@@ -47,28 +41,31 @@ class LessonWatcher(Progress):
         return Keeping(self.folder / f"training-{self._trainings}.safetensors", self.checkpoint_seconds)
 
     def start(self, activity: str, total: int) -> None:
-        self._is_training, self._total, self._done, self._skipped = activity == TRAINING, total, 0, 0
+        self._is_training, self._done, self._measuring_seconds = activity == TRAINING, 0, 0.0
         self._activity_started = time.perf_counter()
+        self._first_activity_started = self._first_activity_started or self._activity_started
+        self._preparing_seconds = self._activity_started - self._first_activity_started
         self.shown.start(f"{self.title}: {activity}", total)
 
     def skip(self, units: int) -> None:
-        self._skipped = units
         self._step += units * self._is_training
         self.shown.skip(units)
 
     def advance(self, units: int = 1) -> None:
         self._done += units
-        if self._is_training:
-            pace = (time.perf_counter() - self._activity_started) / self._done
-            lesson = max(pace * self._total, self.outlook.seconds_at_last_pace)
-            left = pace * (self._total - self._skipped - self._done)
-            self.shown.expect(left + lesson * self.outlook.lessons_ahead)
+        if self._is_training and self.forecast:
+            pace = (time.perf_counter() - self._activity_started - self._measuring_seconds) / self._done
+            self.shown.expect(self.forecast.seconds_left(self._step + units, pace, self._preparing_seconds))
         self.shown.advance(units)
 
     def stepped(self) -> None:
         self._step += 1
         if self._step % self.interval == 0:
+            started = time.perf_counter()
             self._points[self._step] = self.measure()
+            self._measuring_seconds += (seconds := time.perf_counter() - started)
+            if self.forecast and not self.forecast.scoring_pace:  # A whole scoring is the better guide.
+                self.forecast.scoring_pace = seconds / self.forecast.loads[0].point
             write_atomically(self._path, json.dumps([list(self._points.items()), self.seconds]).encode())
 
     def curve(self, first_step: int, measured: float | None) -> list[list[float]]:

@@ -28,6 +28,10 @@ class TrainingSettings(Settings):
             given = {key: value for key, value in cls.paper.items() if key not in remembered} | dict(given)
         return super().resolve(given, remembered)
 
+    def planned_replay(self, real: int, labels_by_task: list[int]) -> float:
+        """Replayed rows for each real one, in a lesson that follows these tasks."""
+        return 0
+
     def steps_in_an_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.batch_size)
 

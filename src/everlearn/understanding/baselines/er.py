@@ -27,6 +27,9 @@ class ErSettings(SolverSettings):
     def replay_share(self, real: int, replayed: int) -> float:
         return self.replay
 
+    def planned_replay(self, real: int, labels_by_task: list[int]) -> float:
+        return self.replay
+
 
 class Er(Storing):
     settings_type = ErSettings

@@ -67,3 +67,6 @@ class WriterSettings(SolverSettings):
 
     def replay_share(self, real: int, replayed: int) -> float:
         return self.replay or (min(real, replayed) if self.gamma is None else replayed) / real
+
+    def planned_replay(self, real: int, labels_by_task: list[int]) -> float:
+        return self.replay_share(real, sum(self.pseudo_counts(real, labels_by_task)))
