@@ -3,29 +3,31 @@
 python -m benchmarks.ledger
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from everlearn.benchmarks.report.gathering import Result, Variant, comparisons_in
+from everlearn.benchmarks.report.gathering import Result, comparisons_in
 from everlearn.benchmarks.report.published import DIST_N, published_rows
 
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
 PAGE = ROOT / "docs" / "reproduction.md"
 SIZES = ("small", "medium", "full")
+BUDGET = ("epochs", "gamma", "one_pass")
 NOT_RUN = "Not run"
 INTRODUCTION = """# What reproduces
 
-Each published figure of PCLL (Zhao et al., 2022) and TCDR (Xu et al., 2023), beside ours at the largest \
-size that we ran. `python -m benchmarks.ledger` builds this page from \
+Each published figure of PCLL (Zhao et al., 2022) and TCDR (Xu et al., 2023), beside each of our runs \
+of it. `python -m benchmarks.ledger` builds this page from \
 [`benchmarks/results/`](../benchmarks/results), and `everlearn report benchmarks/results` draws them. \
 Each command follows `everlearn bench`.
 
 The papers used the full data, and PCLL's figures are means of six orders on GPT-2. \
 A [smaller size](benchmarks.md#streams) is another test, so compare the order of its methods and not their \
-figures. Our settings are everlearn's defaults, which differ from \
-[PCLL's](pcll.md#settings) and [TCDR's](tcdr.md#settings). Read the \
+figures, and only within one setting. A setting that is not named is everlearn's default, which may differ \
+from [PCLL's](pcll.md#settings) and [TCDR's](tcdr.md#settings). Read the \
 [limits of the dialogue data](benchmarks.md#limits-of-the-dialogue-data), and \
 [where TCDR's claims do not hold](results.md#dialogue).
 """
@@ -41,73 +43,69 @@ def pair(figures: Mapping[str, float], keys: Sequence[str]) -> str:
     return " / ".join(f"{figures[key]:.2f}" for key in keys if key in figures)
 
 
-def ours_for(paper: Mapping[str, Any], variants: Sequence[Variant]) -> Variant | None:
-    """The largest, and then the nearest to the default settings."""
-    matching = (variant for variant in variants if variant.published == paper)
-    return max(matching, key=lambda v: (SIZES.index(v.first.size), -len(v.first.set)), default=None)
-
-
-def rows_for(paper: Mapping[str, Any], ours: Variant | None) -> Iterator[list[str]]:
-    keys = ("bleu", "score") if "bleu" in paper else [key for key in ("score", "lca") if key in paper]
-    given = {key: str(value).lower() for key, value in (ours.first.set if ours else paper["set"]).items()}
-    name = " ".join([f"`{paper['method']}`", *(f"`{key}={given[key]}`" for key in paper["set"])])
-    command = [paper["stream"], "--method", paper["method"], *(f"--set {k}={v}" for k, v in given.items())]
-    if ours is None:
-        yield [name, pair(paper, keys), NOT_RUN, "", f"`{' '.join(command)} --size full`"]
-        return
-    orders = sorted({run.order for run in ours.runs})
-    command += ["--size", ours.first.size, *(f"--order {order}" for order in orders if orders != [1])]
-    setting = [ours.first.size, ours.first.base, f"order {' and '.join(map(str, orders))}"]
-    means = {key: fmean(getattr(run, key) for run in ours.runs) for key in keys}
-    yield [
-        name,
-        pair(paper, keys),
-        pair(means, keys),
-        ", ".join(filter(None, setting)),
-        f"`{' '.join(command)}`",
+def runs_of(runs: Sequence[Result], stream: str, method: str, studied: Mapping[str, Any]) -> list[Result]:
+    """Those that differ from a study only in how much they compute."""
+    return [
+        run
+        for run in runs
+        if (run.stream, run.method) == (stream, method)
+        and {key: value for key, value in run.set.items() if key in studied or key not in BUDGET} == studied
     ]
 
 
-def task_rows(paper: Mapping[str, Any], ours: Variant | None) -> Iterator[list[str]]:
+def assignments(given: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={json.dumps(value).removesuffix('.0')}" for key, value in given.items()]
+
+
+def command(stream: str, method: str, given: Mapping[str, Any], size: str, order: int) -> str:
+    words = [stream, "--method", method, *(f"--set {each}" for each in assignments(given)), "--size", size]
+    return f"`{' '.join(words)}{f' --order {order}' if order > 1 else ''}`"
+
+
+def cells(run: Result, figures: str, studied: Collection[str]) -> list[str]:
+    budget = assignments({key: value for key, value in run.set.items() if key not in studied})
+    setting = ", ".join(filter(None, [run.size, run.base, *budget, f"order {run.order}"]))
+    return [figures, setting, command(run.stream, run.method, run.set, run.size, run.order)]
+
+
+def rows_for(paper: Mapping[str, Any], runs: Sequence[Result]) -> list[list[str]]:
+    keys = ("bleu", "score") if "bleu" in paper else [key for key in ("score", "lca") if key in paper]
+    name = " ".join(f"`{word}`" for word in (paper["method"], *assignments(paper["set"])))
+    missing = [NOT_RUN, "", command(paper["stream"], paper["method"], paper["set"], "full", 1)]
+    ours = [cells(run, pair(vars(run), keys), paper["set"]) for run in runs]
+    return [[name, pair(paper, keys), *own] for own in ours or [missing]]
+
+
+def task_rows(paper: Mapping[str, Any], runs: Sequence[Result]) -> Iterator[list[str]]:
     keys = ("bleu", "score")
     yield [f"`{paper['method']}`, paper", *(pair(figures, keys) for figures in paper["final"].values())]
-    if ours:
-        cells = (pair(ours.first.final[task], keys) for task in paper["final"])
-        yield [f"`{paper['method']}`, ours, {ours.first.size}", *cells]
+    for run in runs[:1]:
+        yield [f"`{paper['method']}`, ours, {run.size}", *(pair(run.final[t], keys) for t in paper["final"])]
 
 
-def analyses(variants: Sequence[Variant]) -> Iterator[list[str]]:
-    runs = [run for variant in variants for run in variant.runs if run.stream == "intents"]
-    writers = sorted(
-        (run for run in runs if run.dist_n and not run.set), key=lambda run: -SIZES.index(run.size)
-    )
-
-    def row(
-        study: str, paper: str, run: Result | None, figures: Callable[[Result], str], command: str
-    ) -> list[str]:
-        ours = [figures(run), f"{run.size}, {run.base}, order {run.order}"] if run else [NOT_RUN, ""]
-        return [study, paper, *ours, f"`intents {command} --size {run.size if run else 'full'}`"]
+def analyses(runs: Sequence[Result]) -> Iterator[list[str]]:
+    def rows(
+        study: str, paper: str, figures: Callable[[Result], str], method: str, order: int = 1, **studied: int
+    ) -> list[list[str]]:
+        found = [
+            run for run in runs_of(runs, "intents", method, studied) if run.order == order and run.dist_n
+        ]
+        missing = [NOT_RUN, "", command("intents", method, studied, "full", order)]
+        return [[study, paper, *own] for own in [cells(r, figures(r), studied) for r in found] or [missing]]
 
     for source, paper in DIST_N.items():
-        run = next((run for run in writers if source in ("real", run.method)), None)
-        key, method = ("real", run.method if run else "pcll") if source == "real" else ("written", source)
-        yield row(
-            f"Dist-1 to 4: {source}",
-            dist(paper),
-            run,
-            lambda r, k=key: dist(r.dist_n[k]),
-            f"--method {method}",
-        )
-    run = next((run for run in writers if (run.method, run.order) == ("pcll", 4)), None)
+        key, method = ("real", "pcll") if source == "real" else ("written", source)
+        yield from rows(f"Dist-1 to 4: {source}", dist(paper), lambda r, k=key: dist(r.dist_n[k]), method)
     for lessons, paper in FADING.items():
-        study, command = f"Dist-1 to 4 of the first skill, after {lessons}", "--method pcll --order 4"
-        yield row(study, dist(paper), run, lambda r, n=lessons: dist(r.dist_n["first_skill"][n - 1]), command)
+        study = f"Dist-1 to 4 of the first skill, after {lessons}"
+        yield from rows(
+            study, dist(paper), lambda r, n=lessons: dist(r.dist_n["first_skill"][n - 1]), "pcll", 4
+        )
     for size in (32, 64, 256):
-        run = next((run for run in runs if run.set == {"latent_size": size}), None)
-        paper, command = "90.00 to 90.25 / 88.26 to 88.82", f"--method pcll --set latent_size={size}"
-        yield row(f"Size of z: {size}", paper, run, lambda r: pair(vars(r), ("score", "lca")), command)
-    command = "Each method with `--order` 1 to 6, then `report`"
-    yield ["t-tests over six orders", "PCLL against each baseline", NOT_RUN, "", command]
+        study, paper = f"Size of z: {size}", "90.00 to 90.25 / 88.26 to 88.82"
+        yield from rows(study, paper, lambda r: pair(vars(r), ("score", "lca")), "pcll", latent_size=size)
+    how = "Each method with `--order` 1 to 6, then `report`"
+    yield ["t-tests over six orders", "PCLL against each baseline", NOT_RUN, "", how]
 
 
 def dist(figures: Sequence[float | None]) -> str:
@@ -115,9 +113,17 @@ def dist(figures: Sequence[float | None]) -> str:
 
 
 def ledger() -> str:
-    comparisons = comparisons_in([ROOT / "benchmarks" / "results"])
-    variants = [v for comparison in comparisons for v in comparison.variants if v.first.split == "test"]
-    found = [(paper, ours_for(paper, variants)) for paper in published_rows()]
+    runs = sorted(
+        (
+            run
+            for each in comparisons_in([RESULTS])
+            for v in each.variants
+            for run in v.runs
+            if run.split == "test"
+        ),
+        key=lambda run: (-SIZES.index(run.size), "epochs" not in run.set, assignments(run.set), run.order),
+    )
+    found = [(row, runs_of(runs, row["stream"], row["method"], row["set"])) for row in published_rows()]
     dialogues = [(paper, ours) for paper, ours in found if paper["stream"] == "dialogue"]
     sections = {
         "Intents: score / LCA": [f for f in found if f[0]["stream"] == "intents" and not f[0]["set"]],
@@ -132,7 +138,7 @@ def ledger() -> str:
     ]
     tasks = ["Method", *dialogues[0][0]["final"]]
     tables.append(table("Dialogue, by task", tasks, [row for f in dialogues for row in task_rows(*f)]))
-    tables.append(table("PCLL's analyses", ("Study", *columns[1:]), list(analyses(variants))))
+    tables.append(table("PCLL's analyses", ("Study", *columns[1:]), list(analyses(runs))))
     return "\n".join([INTRODUCTION, *tables])
 
 

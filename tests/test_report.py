@@ -43,7 +43,7 @@ def test_runs_are_pooled_tested_and_set_beside_the_paper(cli, tmp_path):
     for order, (ours, theirs) in enumerate([(80, 50), (82, 49), (87, 51)], start=1):
         write_result(tmp_path, "pcll", order, ours)
         write_result(tmp_path, "lamol-t", order, theirs)
-    write_result(tmp_path, "pcll", 1, 70, set={"alpha": 0.0}, settings={"alpha": 0.0})
+    write_result(tmp_path, "pcll", 1, 70, set={"alpha": 0.0, "gamma": 0.5}, settings={"alpha": 0.0})
     write_result(tmp_path, "pcll", 1, 60, set={"gamma": 0.3}, settings={"gamma": 0.3})
     write_result(tmp_path, "tcdr", 1, 30, stream="dialogue", bleu=8)
     out = tmp_path / "out"

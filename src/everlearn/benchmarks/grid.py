@@ -43,8 +43,8 @@ def run_grid(
     places, failures = (out.resolve(), data_dir and data_dir.resolve()), []
     with _client(cluster, min(len(waiting), jobs or _jobs_that_fit())) as client:
         futures = {
-            client.submit(_work, run, *places, progress_for, checkpoint_seconds, pure=False): run
-            for run in waiting
+            client.submit(_work, run, *places, progress_for, checkpoint_seconds, pure=False, priority=-n): run
+            for n, run in enumerate(waiting)
         }
         for future in as_completed(futures):
             run = futures[future]

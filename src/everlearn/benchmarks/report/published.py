@@ -32,5 +32,7 @@ def published_rows() -> list[dict[str, Any]]:
 def published(stream: str, method: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
     """Empty where the paper has no such row."""
     varied = {k: v for k, v in given.items() if method == "pcll" and v != _UNVARIED.get(k, v)}
+    if len(varied) > 1:  # Beside another study, `gamma` only suits the replay to a smaller size.
+        varied.pop("gamma", None)
     wanted = (stream, method, varied)
     return next((row for row in published_rows() if (row["stream"], row["method"], row["set"]) == wanted), {})

@@ -82,7 +82,7 @@ def p_value(variant: Variant, reference: Variant) -> float | None:
 
 def reference_among(variants: Sequence[Variant]) -> Variant | None:
     papers = (variant for variant in variants if variant.first.method in _PAPERS_METHODS)
-    return min(papers, key=lambda variant: len(variant.first.set), default=None)
+    return min(papers, key=lambda variant: (-len(variant.runs), len(variant.first.set)), default=None)
 
 
 def _scores(variants: Sequence[Variant]) -> Table:

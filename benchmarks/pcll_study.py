@@ -1,0 +1,91 @@
+"""Makes those runs of PCLL's study that benchmarks/results/ lacks, and keeps each there as it ends.
+
+python -m benchmarks.pcll_study [--match slots-small] [--list]
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmarks.ledger import PAGE, RESULTS, ledger
+from benchmarks.measuring import parser_for, show
+from everlearn.benchmarks.grid import run_grid
+from everlearn.benchmarks.runs import Run
+from everlearn.cli.bars import Lines
+from everlearn.progress import CHECKPOINT_SECONDS
+
+# The brief budget. At the defaults, a method that writes examples takes over an hour on one AVX2 core.
+EPOCHS = {"intents": "2", "slots": "3"}
+GAMMA = "0.5"
+WRITERS = ("pcll", "lamol-t", "lamol-g", "l2kd")
+# Each baseline is compared with `pcll` at one budget or the other.
+BRIEF = {
+    "intents": (*WRITERS, "finetune", "ewc", "mas"),
+    "slots": (*WRITERS, "ewc", "mas", "er", "adapter", "multi"),
+}
+AT_DEFAULTS = {
+    "intents": ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr"),
+    "slots": ("pcll", "finetune", "hat", "ctr"),
+}
+ABLATIONS = (
+    ("latent_size", "0"),
+    ("skill_name", "false"),
+    ("alpha", "0"),
+    ("gamma", "0.2"),
+    ("gamma", "1"),
+    ("balance", "false"),
+    ("deduplicate", "false"),
+    ("min_confidence", "0"),
+)
+
+
+def brief(stream: str, method: str, order: int = 1, size: str = "small", **changed: str) -> Run:
+    settings = {"epochs": EPOCHS[stream]} | ({"gamma": GAMMA} if method in WRITERS else {})
+    return Run(stream, method, order, size, settings=settings | changed)
+
+
+def planned() -> Iterator[Run]:
+    yield from (Run(stream, method) for stream, methods in AT_DEFAULTS.items() for method in methods)
+    yield from (brief(stream, method) for stream, methods in BRIEF.items() for method in methods)
+    yield from (brief("intents", method, order=2) for method in ("pcll", "lamol-t", "finetune"))
+    yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
+    yield brief("intents", "lamol-t", one_pass="false")
+    yield from (brief(stream, method, size="medium") for stream in EPOCHS for method in ("pcll", "multi"))
+
+
+def kept_path(stream: str, size: str, method: str, order: int, given: Mapping[str, Any]) -> Path:
+    settings = "".join(f"-{key}={json.dumps(value)}" for key, value in given.items())
+    return RESULTS / f"{stream}-{size}-{method}{settings}-order{order}.json"
+
+
+def path_of(run: Run) -> Path:
+    given = run.resolved_settings.model_dump(include=set(run.settings))
+    return kept_path(run.stream, run.size, run.method, run.order, given)
+
+
+def keep(result: Mapping[str, Any]) -> None:
+    path = kept_path(*(result[key] for key in ("stream", "size", "method", "order", "set")))
+    path.write_text(json.dumps(result) + "\n", "utf-8")
+    PAGE.write_text(ledger(), "utf-8")
+    show(kept=path.name, score=result["score"])
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--match", default="", help="Only runs whose file's name holds this.")
+    parser.add_argument("--list", action="store_true", help="Name the missing runs, and make none.")
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="Where runs resume from.")
+    options = parser.parse_args()
+    missing = [run for run in planned() if options.match in path_of(run).name and not path_of(run).is_file()]
+    for run in missing:
+        show(missing=path_of(run).name)
+    if not options.list:
+        for result in run_grid(
+            missing, options.out, options.data_dir, CHECKPOINT_SECONDS, progress_for=Lines
+        ):
+            keep(result)
+
+
+if __name__ == "__main__":
+    main()
