@@ -59,6 +59,8 @@ def test_runs_are_pooled_tested_and_set_beside_the_paper(cli, tmp_path):
     assert (lamol["p"], no_kd["p"]) == (pytest.approx(0.002743, rel=1e-3), None)  # t = 19.05, on 2 degrees.
     assert "| pcll | 3 | 83.00 ± 3.61 | 90.25 |" in (out / "report.md").read_text()
     assert r"pcll & 3 & 83.00 $\pm$ 3.61 & 90.25 &" in (out / "report.tex").read_text()
+    latex = (out / "report.tex").read_text()
+    assert latex.count(r"\resizebox") == latex.count(r"\end{tabular}}") == latex.count(r"\begin{table}") == 4
 
 
 def test_names_stay_text_in_every_format(cli, tmp_path):

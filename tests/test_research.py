@@ -256,9 +256,10 @@ def test_two_processes_learn_what_one_does(stream, tiny_gpt, tmp_path, cli):
     command += ["--set", "epochs=3", "--set", "negatives=0", "--set", "precision=float32"]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # What `accelerate launch` starts where there are GPUs.
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-port", port]
-    launch += ["--master-addr", "127.0.0.1", "-m", "everlearn", *command, "--out", tmp_path / "two"]
+    # With several GPUs the launcher assumes --multi_gpu. With none, that flag starts CPU processes.
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
+    launch += ["-m", "everlearn", *command, "--out", tmp_path / "two"]
     printed = subprocess.check_output(list(map(str, launch)), env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     (alone,) = cli(*command, "--out", tmp_path / "one").rows
     (together,) = map(json.loads, printed.splitlines())

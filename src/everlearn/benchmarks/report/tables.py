@@ -15,6 +15,7 @@ from everlearn.words import printable
 
 _PAPERS_METHODS = ("pcll", "tcdr")
 _CASES_OF_A_SKILL = 2
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -44,7 +45,7 @@ class Table:
     def latex(self, context: str) -> str:
         head, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in (self.columns, *self.rows))
         caption = _as_latex(f"{self.title}: {context}. {self.note}")
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _SHRUNK_TO_FIT + "{%"]
         grid = [
             rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}",
             r"\toprule",
@@ -52,7 +53,7 @@ class Table:
             r"\midrule",
             *body,
         ]
-        return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+        return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}}", r"\end{table}"])
 
 
 def as_markdown(text: str) -> str:

@@ -35,7 +35,7 @@ def write_report(
     for file in files:
         if file.exists() and _SIGNATURE.encode() not in file.read_bytes():
             raise UsageError(f"{file} is not an earlier report, so it is left alone. Choose another --out.")
-    sections, markdown, latex = [], [], [f"% {_SIGNATURE}. It needs \\usepackage{{booktabs}}."]
+    sections, markdown, latex = [], [], [f"% {_SIGNATURE}. It needs \\usepackage{{booktabs,graphicx}}."]
     for comparison in comparisons:
         own = list(tables.figure_tables(comparison))
         notes = [_DIALOGUE_LIMITS] * (comparison.variants[0].first.stream == "dialogue")
