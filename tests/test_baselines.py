@@ -168,6 +168,14 @@ def test_a_written_sentence_is_read_back_only_if_it_is_valid(made, example):
     assert prompter.example_in(task, tokens[:-1]) is None
 
 
+def test_a_free_answer_is_not_given_up_in_the_middle_of_a_character(made):
+    rows = [Example(row.text, {"freeze": "冻结 卡", "pin": "冻 é"}[row.intent]) for row in CARDS]
+    learner = made("finetune", **QUICK, train_embeddings=True)
+    learner.learn(Material({"cards": rows}))
+    answers = learner.decode_freely([row.text for row in rows], "cards")
+    assert [answer.intent for answer in answers] == [row.intent for row in rows]
+
+
 def test_l2kd_learns_only_what_its_teacher_knows(made):
     def accuracy(alpha):
         learner = made("l2kd", **QUICK, alpha=alpha)

@@ -1,7 +1,8 @@
 """LAMOL (Sun, Ho and Lee, 2020): learn to answer, and to write whole examples after one start token."""
 
+import operator
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from everlearn.examples import Example
 from everlearn.method import Material
+from everlearn.progress import SILENT, Progress
 from everlearn.training.hardware import seeded
 from everlearn.understanding.language.decoding import continue_prompts, top_k
 from everlearn.understanding.language.loss import answer_weights, mean_over, weighted_loss
@@ -90,41 +92,51 @@ class LamolG(Solver):
         # The old answer to an utterance must not be practised against its correction.
         taught = {(skill, likeness(row.text)) for skill, rows in material.skills.items() for row in rows}
         material.progress.start("Writing pseudo examples", sum(counts))
-        sentences = []
-        for start, count in by_start.items():
-            written = self._write(start, count, self.tasks, taught)
-            sentences += [self.prompter.sentence(task, example) for task, example in written]
-            material.progress.advance(count)
-        return sentences
+        written = self._write(by_start, self.tasks, taught, material.progress)
+        return [self.prompter.sentence(task, example) for task, example in written]
 
     def _write(
-        self, start: int, count: int, tasks: Sequence[Task], avoid: Collection[tuple[str, str]] = ()
+        self,
+        wanted: Mapping[int, int],
+        tasks: Sequence[Task],
+        avoid: Collection[tuple[str, str]] = (),
+        progress: Progress = SILENT,
     ) -> list[tuple[Task, Example]]:
-        """Up to `count` examples. The model's own answer stands, and what is ill-formed is dropped."""
-        settings, prompter = self.settings, self.prompter
-        found: list[tuple[Task, Example]] = []
+        """Up to the wanted number of examples after each start token. What is ill-formed is dropped."""
+        found: dict[int, list[tuple[Task, Example]]] = {start: [] for start in wanted}
         for _ in range(_MAX_ROUNDS):
-            if len(found) >= count:
-                break
-            with self.answering(fast=True):
-                written = continue_prompts(
-                    self.model,
-                    [[start]] * max(count - len(found), _FEWEST_IN_A_ROUND),
-                    top_k(self.model, settings.top_k, settings.temperature),
-                    stop=prompter.end,
-                    max_new=prompter.context,
-                    max_total=prompter.context,
-                )
-            read = (
-                (task, prompter.example_in(task, (*task.soft.get("lead", ()), *tokens)))
-                for tokens in written
-                for task in tasks
+            lacking = {start: count - len(found[start]) for start, count in wanted.items()}
+            starts = [
+                s for s, count in lacking.items() if count for _ in range(max(count, _FEWEST_IN_A_ROUND))
+            ]
+            for start, task, example in self._attempts(starts, tasks):
+                if len(found[start]) < wanted[start] and (task.skill, likeness(example.text)) not in avoid:
+                    found[start].append((task, example))
+                    progress.advance()
+        return [pair for pairs in found.values() for pair in pairs]
+
+    def _attempts(self, starts: Sequence[int], tasks: Sequence[Task]) -> Iterator[tuple[int, Task, Example]]:
+        """One sentence after each start token, if it is of these tasks. The model's own answer stands."""
+        settings, prompter = self.settings, self.prompter
+        leads = {task: tuple(task.soft.get("lead", ())) for task in tasks}
+        prefixes = [prompter.prefix(task)[len(lead) :] for task, lead in leads.items()]
+        with self.answering(fast=True):
+            written = continue_prompts(
+                self.model,
+                [[start] for start in starts],
+                top_k(self.model, settings.top_k, settings.temperature),
+                stop=prompter.end,
+                max_new=prompter.context,
+                max_total=prompter.context,
+                is_promising=lambda tokens: any(all(map(operator.eq, tokens, p)) for p in prefixes),
             )
-            found += [(t, row) for t, row in read if row and (t.skill, likeness(row.text)) not in avoid]
-        return found[:count]
+        for start, tokens in zip(starts, written, strict=True):
+            for task, lead in leads.items():
+                if example := prompter.example_in(task, (*lead, *tokens)):
+                    yield start, task, example
 
     def sample(self, skill: str, count: int, seed: int) -> list[Example]:
         """With one start token for all skills, few or none of what is written may be of this one."""
         task = self.tasks_of(skill)[0]
         with seeded(seed):
-            return [example for _, example in self._write(task.soft["start"][0], count, [task])]
+            return [example for _, example in self._write({task.soft["start"][0]: count}, [task])]

@@ -49,8 +49,9 @@ def continue_prompts(
     max_new: int,
     max_total: int,
     offsets: Offsets | None = None,
+    is_promising: Callable[[Tokens], bool] = lambda written: True,
 ) -> list[list[int]]:
-    """Each prompt's continuation, which ends with `stop` unless a limit came first."""
+    """Each prompt's continuation, which ends with `stop` unless it was given up or a limit came first."""
     written: list[list[int]] = [[] for _ in prompts]
     for active in _batches_by_length(prompts):
         reader = _CachedReader(model) if model.packs else _Rereader(model)
@@ -59,7 +60,8 @@ def continue_prompts(
             going = []
             for row, (index, token) in enumerate(zip(active, choose(hidden, active), strict=True)):
                 written[index].append(token)
-                if token != stop and len(written[index]) < min(max_new, max_total - len(prompts[index])):
+                limit = min(max_new, max_total - len(prompts[index]))
+                if token != stop and len(written[index]) < limit and is_promising(written[index]):
                     going.append(row)
             if not going:
                 break

@@ -24,7 +24,7 @@ from everlearn.training.networks import as_arrays, learned_weights, load_weights
 from everlearn.understanding import Answer, Understander, cut_warning, has_slots
 from everlearn.understanding.language.decoding import continue_prompts, greedy
 from everlearn.understanding.language.loss import Vocabulary, solver_weights, weighted_loss
-from everlearn.understanding.language.model import LanguageModel, load_language_model
+from everlearn.understanding.language.model import LanguageModel, Tokens, load_language_model
 from everlearn.understanding.language.parsing import parse_texts
 from everlearn.understanding.language.prompts import (
     MAX_UTTERANCE_TOKENS,
@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 _CONTEXT = 256
 _TOKENS_IN_A_PASS = 4096
+_PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 _NO_LABEL = " "  # Matches no intent, since none is blank, and is no refusal either.
 
 
@@ -234,8 +235,13 @@ class Solver(Understander):
 
     def _free_answers(self, task: Task, texts: Sequence[str]) -> list[str]:
         prompter = self.prompter
-        # An answer longer than every intent is wrong however it goes on.
+        # An answer that is longer than every intent, or begins none, is wrong however it goes on.
         longest = max((len(prompter.intent(task, name)) for name in task.labels), default=1)
+        beginnings = {words[:end] for words in task.labels.values() for end in range(len(words) + 1)}
+
+        def may_be_right(tokens: Tokens) -> bool:
+            return task.kind == "slots" or prompter.text_of(tokens).rstrip(_PART_OF_A_CHARACTER) in beginnings
+
         with self.answering(fast=True):
             written = continue_prompts(
                 self.model_for(task),
@@ -244,6 +250,7 @@ class Solver(Understander):
                 stop=prompter.end,
                 max_new=longest if task.kind == "intent" else prompter.context // 2,
                 max_total=prompter.context,
+                is_promising=may_be_right,
             )
         return [prompter.text_of(tokens) for tokens in written]
 
