@@ -168,6 +168,16 @@ def test_a_written_sentence_is_read_back_only_if_it_is_valid(made, example):
     assert prompter.example_in(task, tokens[:-1]) is None
 
 
+@pytest.mark.parametrize("one_pass", [True, False])
+def test_lamol_t_gives_each_task_its_share_even_if_their_tokens_are_alike(made, one_pass):
+    learner = made("lamol-t", **QUICK, **WRITING, one_pass=one_pass)
+    learner.learn(Material({"travel": INTENTS, "cards": CARDS}))
+    learner.model.soft.vectors.data[0] = learner.model.soft.vectors.data[1]
+    pseudo = learner.pseudo_sentences(Material({"new": [Example("new", "new")] * 4}))
+    prefixes = [sentence.tokens[: sentence.prefix_end] for sentence in pseudo]
+    assert [prefixes.count(learner.prompter.prefix(task)) for task in learner.tasks] == [6, 6]
+
+
 def test_a_free_answer_is_not_given_up_in_the_middle_of_a_character(made):
     rows = [Example(row.text, {"freeze": "冻结 卡", "pin": "冻 é"}[row.intent]) for row in CARDS]
     learner = made("finetune", **QUICK, train_embeddings=True)

@@ -16,7 +16,7 @@ from everlearn.training.hardware import seeded
 from everlearn.understanding.language.decoding import continue_prompts, top_k
 from everlearn.understanding.language.loss import answer_weights, mean_over, weighted_loss
 from everlearn.understanding.language.model import LanguageModel, Tokens
-from everlearn.understanding.language.prompts import Kind, Sentence, Task
+from everlearn.understanding.language.prompts import Kind, Piece, Sentence, Task
 from everlearn.understanding.language.settings import WriterSettings
 from everlearn.understanding.language.solver import Loss, Solver
 from everlearn.words import likeness
@@ -50,6 +50,15 @@ class LamolG(Solver):
     def start_token(self) -> list[int]:
         """For a new task."""
         return self.tasks[0].soft["start"] if self.tasks else self.model.soft_copies([self.prompter.end])
+
+    def cue(self, task: Task) -> Piece:
+        """What the model is given, to write an example of a task."""
+        return tuple(task.soft["start"])
+
+    def opening(self, task: Task) -> Piece:
+        """How every written example of a task begins: its start token and its prefix."""
+        prefix = self.prompter.prefix(task)
+        return prefix if "lead" in task.soft else (*task.soft["start"], *prefix)
 
     def practise(self, material: Material[Example]) -> None:
         pseudo = self.pseudo_sentences(material)
@@ -86,57 +95,56 @@ class LamolG(Solver):
     def pseudo_sentences(self, material: Material[Example]) -> list[Sentence]:
         real = sum(map(len, material.skills.values()))
         counts = self.settings.pseudo_counts(real, [len(task.labels) for task in self.tasks])
-        by_start: Counter[int] = Counter()
+        by_cue: Counter[Piece] = Counter()
         for task, count in zip(self.tasks, counts, strict=True):
-            by_start[task.soft["start"][0]] += count
+            by_cue[self.cue(task)] += count
         # The old answer to an utterance must not be practised against its correction.
         taught = {(skill, likeness(row.text)) for skill, rows in material.skills.items() for row in rows}
         material.progress.start("Writing pseudo examples", sum(counts))
-        written = self._write(by_start, self.tasks, taught, material.progress)
+        written = self._write(by_cue, self.tasks, taught, material.progress)
         return [self.prompter.sentence(task, example) for task, example in written]
 
     def _write(
         self,
-        wanted: Mapping[int, int],
+        wanted: Mapping[Piece, int],
         tasks: Sequence[Task],
         avoid: Collection[tuple[str, str]] = (),
         progress: Progress = SILENT,
     ) -> list[tuple[Task, Example]]:
-        """Up to the wanted number of examples after each start token. What is ill-formed is dropped."""
-        found: dict[int, list[tuple[Task, Example]]] = {start: [] for start in wanted}
+        """Up to the wanted number of examples after each cue. What is ill-formed is dropped."""
+        found: dict[Piece, list[tuple[Task, Example]]] = {cue: [] for cue in wanted}
         for _ in range(_MAX_ROUNDS):
-            lacking = {start: count - len(found[start]) for start, count in wanted.items()}
-            starts = [
-                s for s, count in lacking.items() if count for _ in range(max(count, _FEWEST_IN_A_ROUND))
-            ]
-            for start, task, example in self._attempts(starts, tasks):
-                if len(found[start]) < wanted[start] and (task.skill, likeness(example.text)) not in avoid:
-                    found[start].append((task, example))
+            lacking = {cue: count - len(found[cue]) for cue, count in wanted.items()}
+            cues = [cue for cue, n in lacking.items() if n for _ in range(max(n, _FEWEST_IN_A_ROUND))]
+            for cue, task, example in self._attempts(cues, tasks):
+                if len(found[cue]) < wanted[cue] and (task.skill, likeness(example.text)) not in avoid:
+                    found[cue].append((task, example))
                     progress.advance()
         return [pair for pairs in found.values() for pair in pairs]
 
-    def _attempts(self, starts: Sequence[int], tasks: Sequence[Task]) -> Iterator[tuple[int, Task, Example]]:
-        """One sentence after each start token, if it is of these tasks. The model's own answer stands."""
+    def _attempts(
+        self, cues: Sequence[Piece], tasks: Sequence[Task]
+    ) -> Iterator[tuple[Piece, Task, Example]]:
+        """One sentence after each cue, if it is of these tasks. The model's own answer stands."""
         settings, prompter = self.settings, self.prompter
-        leads = {task: tuple(task.soft.get("lead", ())) for task in tasks}
-        prefixes = [prompter.prefix(task)[len(lead) :] for task, lead in leads.items()]
+        uncued = [self.opening(task)[len(self.cue(task)) :] for task in tasks]
         with self.answering(fast=True):
             written = continue_prompts(
                 self.model,
-                [[start] for start in starts],
+                cues,
                 top_k(self.model, settings.top_k, settings.temperature),
                 stop=prompter.end,
                 max_new=prompter.context,
                 max_total=prompter.context,
-                is_promising=lambda tokens: any(all(map(operator.eq, tokens, p)) for p in prefixes),
+                is_promising=lambda tokens: any(all(map(operator.eq, tokens, rest)) for rest in uncued),
             )
-        for start, tokens in zip(starts, written, strict=True):
-            for task, lead in leads.items():
-                if example := prompter.example_in(task, (*lead, *tokens)):
-                    yield start, task, example
+        for cue, tokens in zip(cues, written, strict=True):
+            for task in tasks:
+                if example := prompter.example_in(task, (*task.soft.get("lead", ()), *cue[1:], *tokens)):
+                    yield cue, task, example
 
     def sample(self, skill: str, count: int, seed: int) -> list[Example]:
         """With one start token for all skills, few or none of what is written may be of this one."""
         task = self.tasks_of(skill)[0]
         with seeded(seed):
-            return [example for _, example in self._write({task.soft["start"][0]: count}, [task])]
+            return [example for _, example in self._write({self.cue(task): count}, [task])]
