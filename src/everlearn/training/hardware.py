@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -27,6 +27,11 @@ class Hardware:
 
     def mixed_precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+
+def sent(values: Any, device: torch.device) -> torch.Tensor:
+    """Numbers as a tensor on a device. A plain copy would wait for all the work that a GPU has queued."""
+    return torch.as_tensor(values).to(device, non_blocking=True)
 
 
 @contextmanager

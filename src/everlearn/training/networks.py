@@ -20,8 +20,9 @@ def load_pretrained(model: Pretrained, auto_class: Any, kind: str, example: str)
         network, loading = auto_class.from_pretrained(
             folder,
             dtype=torch.float32,
-            # On a CPU, the fused kernel is up to four times slower on short masked rows.
-            attn_implementation=None if torch.cuda.is_available() else "eager",
+            # On short masked rows of ever new lengths, the fused kernels are up to four times slower on a
+            # CPU, and ten times on a GPU. They also keep no attention weights.
+            attn_implementation="eager",
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,

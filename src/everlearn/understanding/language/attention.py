@@ -17,7 +17,6 @@ def attention_to_prompt(solver: Solver, example: Example, skill: str) -> dict[st
     if task is None:
         return None
     model, sentence = solver.model_for(task), solver.prompter.sentence(task, example)
-    model.causal.set_attn_implementation("eager")  # Fused kernels keep no weights.
     with solver.answering(fast=False):
         inputs = model.embed(torch.tensor([sentence.tokens[:-1]], device=model.device))
         output = model.causal.base_model(inputs_embeds=inputs, output_attentions=True, use_cache=False)

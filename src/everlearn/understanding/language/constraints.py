@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from everlearn.examples import Slot
+from everlearn.training.hardware import sent
 from everlearn.training.loop import within_budget
+from everlearn.training.small_network import softmax
 from everlearn.understanding.language.decoding import continue_prompts
 from everlearn.understanding.language.model import LanguageModel
 from everlearn.understanding.language.prompts import Piece, Prompter, Task
@@ -42,8 +44,8 @@ def intent_probabilities(
         states = model.read([question + stem for question in chunk for stem in forks])
         hidden = states.at_ends().view(len(chunk), len(forks), -1)
         probabilities = np.ones((len(chunk), len(answers)))
-        for fork, branches in enumerate(forks.values()):
-            shares = _logits(model, hidden[:, fork], list(branches)).softmax(-1).cpu().numpy()
+        options = list(map(list, forks.values()))
+        for branches, shares in zip(forks.values(), _chances(model, hidden, options), strict=True):
             for branch, labels in enumerate(branches.values()):
                 probabilities[:, labels] *= shares[:, [branch]]
         chunks.append(probabilities)
@@ -61,13 +63,11 @@ def find_slots(
 
     def choose(hidden: Tensor, active: Sequence[int]) -> list[int]:
         chosen = []
-        for state, index in zip(hidden, active, strict=True):
-            token = allowed[index][0]
-            if len(allowed[index]) > 1:
-                share, best = _logits(model, state, allowed[index]).softmax(-1).max(-1)
-                token, sureness[index] = allowed[index][int(best)], min(sureness[index], float(share))
-            allowed[index] = grammars[index].send(token)
-            chosen.append(token)
+        options = [allowed[index] for index in active]
+        for index, shares in zip(active, _chances(model, hidden, options), strict=True):
+            chosen.append(allowed[index][shares.argmax()])
+            sureness[index] = min(sureness[index], float(shares.max()))
+            allowed[index] = grammars[index].send(chosen[-1])
         return chosen
 
     questions = [prompter.question(task, text).tokens for text in texts]
@@ -79,11 +79,15 @@ def find_slots(
     ]
 
 
-def _logits(model: LanguageModel, hidden: Tensor, tokens: list[int]) -> Tensor:
-    head = model.head
+def _chances(model: LanguageModel, hidden: Tensor, options: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """The chances among the tokens `options[i]` after `hidden[..., i, :]`, all from one product."""
+    distinct, columns = np.unique(np.concatenate(options), return_inverse=True)
+    head, tokens = model.head, sent(distinct, model.device)
     with torch.autocast(model.device.type, enabled=False):
         logits = hidden.float() @ head.weight[tokens].T
-    return logits if head.bias is None else logits + head.bias[tokens]
+    scores = (logits if head.bias is None else logits + head.bias[tokens]).cpu().numpy()
+    by_place = np.split(columns, np.cumsum(list(map(len, options)))[:-1])
+    return [softmax(scores[..., place, own]) for place, own in enumerate(by_place)]
 
 
 def _slot_grammar(

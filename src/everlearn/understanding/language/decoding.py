@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import DynamicCache
 
+from everlearn.training.hardware import sent
 from everlearn.understanding.language.model import LanguageModel, Offsets, Tokens
 
 Chooser: TypeAlias = Callable[[Tensor, Sequence[int]], Sequence[int]]
@@ -87,7 +88,7 @@ class _CachedReader:
         states = self._model.read(prompts, offsets, packed)
         width = max(map(len, prompts))
         padded = [np.pad(path, (width - len(path), 0), constant_values=-1) for path in states.paths]
-        nodes = torch.as_tensor(np.array(padded), device=self._model.device)
+        nodes = sent(np.array(padded), self._model.device)
 
         def dealt(by_row_and_head: Tensor) -> Tensor:
             return by_row_and_head.transpose(1, 2).flatten(0, 1)[nodes].transpose(1, 2)
@@ -100,13 +101,13 @@ class _CachedReader:
     def extend(self, rows: Sequence[int], tokens: Sequence[int]) -> Tensor:
         model = self._model
         if len(rows) < len(self._mask):
-            kept = torch.as_tensor(rows, device=model.device)
+            kept = sent(rows, model.device)
             self._cache.batch_select_indices(kept)
             self._mask = self._mask[kept]
         positions = self._mask.sum(1, keepdim=True)
         self._mask = functional.pad(self._mask, (0, 1), value=True)
         output = model.causal.base_model(
-            inputs_embeds=model.embed(torch.as_tensor(tokens, device=model.device)[:, None]),
+            inputs_embeds=model.embed(sent(tokens, model.device)[:, None]),
             attention_mask=self._mask,
             position_ids=positions,
             use_cache=True,

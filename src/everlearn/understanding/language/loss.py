@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from everlearn.training.hardware import sent
 from everlearn.understanding.language.model import LanguageModel, States, Tokens
 from everlearn.understanding.language.prompts import Sentence
 from everlearn.understanding.language.settings import SolverSettings
@@ -45,7 +46,7 @@ class Vocabulary:
         if not self._negatives:
             return [Softmax(model.head.weight, model.head.bias) for model in models]
         sampled = self._others[torch.randperm(len(self._others))[: self._negatives]]
-        tokens = torch.cat([self._used, sampled]).to(models[0].device)
+        tokens = sent(torch.cat([self._used, sampled]), models[0].device)
         correction = torch.zeros(len(tokens), device=tokens.device)
         correction[len(self._used) :] = math.log(len(self._others) / self._negatives)
         columns = tokens.new_zeros(len(self._used) + len(self._others))
@@ -100,10 +101,10 @@ def token_losses(
     device = states.hidden.device
     nodes, rows = np.unique(np.concatenate(states.paths)[wanted], return_inverse=True)
     log_probabilities = softmax.log_probabilities(states.at(nodes))
-    targets = torch.as_tensor(np.concatenate([sequence[1:] for sequence in sequences])[wanted], device=device)
+    targets = sent(np.concatenate([sequence[1:] for sequence in sequences])[wanted], device)
     if softmax.columns is not None:
         targets = softmax.columns[targets]
-    losses = -log_probabilities[torch.as_tensor(rows, device=device), targets]
+    losses = -log_probabilities[sent(rows, device), targets]
     if teaching is None:
         return losses
 
@@ -115,8 +116,8 @@ def token_losses(
     with torch.no_grad():
         hidden = teaching.states.at(teacher_nodes[wanted[split:][first] - first_taught])
         soft_targets = teaching.softmax.log_probabilities(hidden).exp()
-    student = log_probabilities.index_select(0, torch.as_tensor(taught, device=device))
-    distilled = -(soft_targets * student).sum(-1)[torch.as_tensor(back, device=device)]
+    student = log_probabilities.index_select(0, sent(taught, device))
+    distilled = -(soft_targets * student).sum(-1)[sent(back, device)]
     return torch.cat([losses[:split], torch.lerp(losses[split:], distilled, teaching.share)])
 
 
@@ -131,4 +132,4 @@ def weighted_loss(
     flat = np.concatenate(weights)
     wanted = np.flatnonzero(flat)
     losses = token_losses(states, softmax, sequences, wanted, teaching)
-    return (losses * torch.as_tensor(flat[wanted], device=losses.device)).sum()
+    return (losses * sent(flat[wanted], losses.device)).sum()

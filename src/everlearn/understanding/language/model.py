@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from everlearn.errors import ModelError, import_extra
 from everlearn.pretrained import Pretrained
+from everlearn.training.hardware import sent
 from everlearn.training.networks import load_pretrained
 from everlearn.understanding.language.packing import pack
 
@@ -37,7 +38,7 @@ class States:
     paths: list[np.ndarray]
 
     def at(self, nodes: np.ndarray) -> Tensor:
-        return self.hidden.index_select(0, torch.as_tensor(nodes, device=self.hidden.device))
+        return self.hidden.index_select(0, sent(nodes, self.hidden.device))
 
     def at_ends(self) -> Tensor:
         """That of each sequence's last token."""
@@ -87,7 +88,7 @@ class LanguageModel(nn.Module):
 
     def soft_copies(self, tokens: Tokens) -> list[int]:
         """New soft tokens that start as these words."""
-        return self.soft.add(self.embed(torch.as_tensor(tokens, device=self.device)))
+        return self.soft.add(self.embed(sent(tokens, self.device)))
 
     def read(self, sequences: Sequence[Tokens], offsets: Offsets | None = None, cache: Any = None) -> States:
         """A `cache` is filled with the keys and values of the nodes, laid out as the states are."""
@@ -98,14 +99,14 @@ class LanguageModel(nn.Module):
     ) -> States:
         shareable = [start for start, _ in offsets.spans] if offsets else [len(s) for s in sequences]
         packing = pack(sequences, shareable, one_per_row=not as_trees)
-        embeddings = self.embed(torch.as_tensor(packing.tokens, device=self.device))
+        embeddings = self.embed(sent(packing.tokens, self.device))
         if offsets:
             embeddings = _add_offsets(embeddings, packing.paths, offsets)
         layout = {}
         if as_trees:
-            visible = torch.as_tensor(packing.visibility(), device=self.device)
+            visible = sent(packing.visibility(), self.device)
             layout["attention_mask"] = torch.where(visible, 0.0, -torch.inf).to(embeddings.dtype)
-            layout["position_ids"] = torch.as_tensor(packing.positions, device=self.device)
+            layout["position_ids"] = sent(packing.positions, self.device)
             layout[self.cache_argument] = cache
         output = self.causal.base_model(inputs_embeds=embeddings, use_cache=cache is not None, **layout)
         return States(output.last_hidden_state.flatten(0, 1), packing.paths)
@@ -126,7 +127,7 @@ class LanguageModel(nn.Module):
 def _add_offsets(embeddings: Tensor, paths: Sequence[np.ndarray], offsets: Offsets) -> Tensor:
     spans = [path[start:end] for path, (start, end) in zip(paths, offsets.spans, strict=True)]
     owners = np.repeat(np.arange(len(spans)), [len(span) for span in spans])
-    nodes, rows = (torch.as_tensor(a, device=embeddings.device) for a in (np.concatenate(spans), owners))
+    nodes, rows = (sent(a, embeddings.device) for a in (np.concatenate(spans), owners))
     vectors = offsets.vectors.index_select(0, rows).to(embeddings.dtype)
     return embeddings.flatten(0, 1).index_add(0, nodes, vectors).view_as(embeddings)
 

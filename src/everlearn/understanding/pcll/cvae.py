@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from everlearn.training.hardware import sent
 from everlearn.understanding.language.model import LanguageModel, Offsets, States
 from everlearn.understanding.language.prompts import Piece, Sentence
 from everlearn.understanding.pcll.settings import PcllSettings
@@ -79,7 +80,7 @@ class Cvae(nn.Module):
             pooled_over[row, path[:length]] = True
         # A few of GPT-2's dimensions are a hundred times the rest, and would saturate the network.
         hidden = nn.functional.layer_norm(states.hidden, self.query.shape)
-        scores = (hidden @ self.query).where(torch.as_tensor(pooled_over, device=hidden.device), -torch.inf)
+        scores = (hidden @ self.query).where(sent(pooled_over, hidden.device), -torch.inf)
         return Gaussian(*network(scores.softmax(-1) @ hidden).float().chunk(2, -1))
 
 
