@@ -99,9 +99,8 @@ def test_importance_follows_its_formula(made, method, of_sentence):
     weight = learner.model.causal.transformer.h[0].mlp.c_fc.weight
     expected = 0
     for sentence in learner.sentences([(learner.tasks[0], CARDS)]):
-        logits = learner.model.causal(torch.tensor([sentence.tokens])).logits[
-            0, sentence.answer_start - 1 : -1
-        ]
+        tokens = torch.tensor([sentence.tokens], device=weight.device)
+        logits = learner.model.causal(tokens).logits[0, sentence.answer_start - 1 : -1]
         (gradient,) = torch.autograd.grad(
             of_sentence(logits, sentence.tokens[sentence.answer_start :]), weight
         )
@@ -146,8 +145,9 @@ def test_lamols_loss_is_the_answers_and_a_quarter_of_the_writings(made, preset, 
     model, (start,) = learner.model.eval(), learner.tasks[0].soft["start"]
 
     def losses(tokens):
-        logits = model.causal(inputs_embeds=model.embed(torch.tensor([tokens]))).logits[0, :-1]
-        return torch.nn.functional.cross_entropy(logits, torch.tensor(tokens[1:]), reduction="none")
+        tokens = torch.tensor(tokens, device=model.device)
+        logits = model.causal(inputs_embeds=model.embed(tokens[None])).logits[0, :-1]
+        return torch.nn.functional.cross_entropy(logits, tokens[1:], reduction="none")
 
     words = [token for token in sentence.tokens if token != start]
     answer = len(sentence.tokens) - sentence.answer_start
@@ -245,7 +245,7 @@ def test_gates_block_the_gradients_of_used_units_and_charge_for_free_ones():
 def test_ctr_draws_on_earlier_capsules_only_through_its_router(made):
     learner = made("ctr", epochs=10, learning_rate=0.02)
     learner.learn(Material({"travel": TRAVEL, "cards": CARDS}))
-    plugin, hidden = learner.plugins[0], torch.randn(1, 4, 32)
+    plugin, hidden = learner.plugins[0].cpu(), torch.randn(1, 4, 32)
     turn = Turn(1, [0], torch.ones(1, 4, dtype=torch.bool), None)
 
     def depends_on_the_first(bias):

@@ -85,7 +85,8 @@ def test_cached_batched_decoding_matches_transformers(tmp_path, family):
     with torch.no_grad():
         written = continue_prompts(model, prompts, greedy(model), stop=0, max_new=6, max_total=10)
     for prompt, continuation in zip(prompts, written, strict=True):
-        expected = model.causal.generate(torch.tensor([prompt]), max_length=min(10, len(prompt) + 6))
+        tokens = torch.tensor([prompt], device=model.device)
+        expected = model.causal.generate(tokens, max_length=min(10, len(prompt) + 6))
         assert continuation == expected[0, len(prompt) :].tolist()
 
 

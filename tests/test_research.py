@@ -172,7 +172,7 @@ def test_a_run_resumes_in_the_middle_of_a_lesson(stream, tiny_gpt, tmp_path, met
         run_benchmark(run, tmp_path / "stopped", None, Stopper("2/2 no: Training", 53), checkpoint_seconds=0)
     resumed = run_benchmark(run, tmp_path / "stopped", None, watcher := Stopper())
     assert watcher.skipped["2/2 no: Training"] == 52
-    assert watcher.expected[0] > 0
+    assert watcher.expected[0] > watcher.expected[-1] > 0
     assert resumed | {"seconds": 0} == whole | {"seconds": 0}
     specimens = [
         [file.read_bytes() for file in tmp_path.glob(f"{o}/*/specimens.json")] for o in ("whole", "stopped")
