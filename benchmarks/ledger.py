@@ -4,25 +4,26 @@ python -m benchmarks.ledger
 """
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from everlearn.benchmarks.report.gathering import Result, comparisons_in
+from everlearn.benchmarks.report.gathering import Variant, comparisons_in
 from everlearn.benchmarks.report.published import DIST_N, published_rows
+from everlearn.benchmarks.report.tables import p_value, reference_among, with_spread
+from everlearn.benchmarks.streams import ORDERS
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 PAGE = ROOT / "docs" / "reproduction.md"
 SIZES = ("small", "medium", "full")
-BUDGET = ("epochs", "gamma", "one_pass")
 NOT_RUN = "Not run"
 INTRODUCTION = """# What reproduces
 
 Each published figure of PCLL (Zhao et al., 2022) and TCDR (Xu et al., 2023), beside each of our runs \
 of it. `python -m benchmarks.ledger` builds this page from \
 [`benchmarks/results/`](../benchmarks/results), and `everlearn report benchmarks/results` draws them. \
-Each command follows `everlearn bench`.
+Each command follows `everlearn bench`, and ± is the standard deviation over orders.
 
 The papers used the full data, and PCLL's figures are means of six orders on GPT-2. \
 A [smaller size](benchmarks.md#streams) is another test, so compare the order of its methods and not their \
@@ -43,69 +44,87 @@ def pair(figures: Mapping[str, float], keys: Sequence[str]) -> str:
     return " / ".join(f"{figures[key]:.2f}" for key in keys if key in figures)
 
 
-def runs_of(runs: Sequence[Result], stream: str, method: str, studied: Mapping[str, Any]) -> list[Result]:
-    """Those that differ from a study only in how much they compute."""
-    return [
-        run
-        for run in runs
-        if (run.stream, run.method) == (stream, method)
-        and {key: value for key, value in run.set.items() if key in studied or key not in BUDGET} == studied
-    ]
-
-
 def assignments(given: Mapping[str, Any]) -> list[str]:
-    return [f"{key}={json.dumps(value).removesuffix('.0')}" for key, value in given.items()]
+    return [f"{key}={json.dumps(value).removesuffix('.0').strip('"')}" for key, value in given.items()]
 
 
-def command(stream: str, method: str, given: Mapping[str, Any], size: str, order: int) -> str:
+def command(stream: str, method: str, given: Mapping[str, Any], size: str, orders: Sequence[int]) -> str:
     words = [stream, "--method", method, *(f"--set {each}" for each in assignments(given)), "--size", size]
-    return f"`{' '.join(words)}{f' --order {order}' if order > 1 else ''}`"
+    return f"`{' '.join(words + [f'--order {order}' for order in orders if orders != [1]])}`"
 
 
-def cells(run: Result, figures: str, studied: Collection[str]) -> list[str]:
-    budget = assignments({key: value for key, value in run.set.items() if key not in studied})
-    setting = ", ".join(filter(None, [run.size, run.base, *budget, f"order {run.order}"]))
-    return [figures, setting, command(run.stream, run.method, run.set, run.size, run.order)]
+def means(variant: Variant, keys: Sequence[str] = ("score", "lca")) -> str:
+    return " / ".join(with_spread(variant.mean_and_spread(key)) for key in keys)
 
 
-def rows_for(paper: Mapping[str, Any], runs: Sequence[Result]) -> list[list[str]]:
+def rows(
+    name: str, paper: str, ours: Sequence[Variant], figures: Callable[[Variant], str], full_run: str
+) -> list[list[str]]:
+    """One for each of our variants, or else one that says how to run it."""
+    found = []
+    for variant in ours:
+        run, orders = variant.first, [run.order for run in variant.runs]
+        counted = f"{len(orders)} orders" if len(orders) > 1 else f"order {run.order}"
+        setting = ", ".join(filter(None, [run.size, run.base, *assignments(run.set), counted]))
+        found.append([figures(variant), setting, command(run.stream, run.method, run.set, run.size, orders)])
+    return [[name, paper, *own] for own in found or [[NOT_RUN, "", full_run]]]
+
+
+def rows_for(paper: Mapping[str, Any], ours: Sequence[Variant]) -> list[list[str]]:
     keys = ("bleu", "score") if "bleu" in paper else [key for key in ("score", "lca") if key in paper]
     name = " ".join(f"`{word}`" for word in (paper["method"], *assignments(paper["set"])))
-    missing = [NOT_RUN, "", command(paper["stream"], paper["method"], paper["set"], "full", 1)]
-    ours = [cells(run, pair(vars(run), keys), paper["set"]) for run in runs]
-    return [[name, pair(paper, keys), *own] for own in ours or [missing]]
+    full_run = command(paper["stream"], paper["method"], paper["set"], "full", [1])
+    return rows(name, pair(paper, keys), ours, lambda variant: means(variant, keys), full_run)
 
 
-def task_rows(paper: Mapping[str, Any], runs: Sequence[Result]) -> Iterator[list[str]]:
+def task_rows(paper: Mapping[str, Any], ours: Sequence[Variant]) -> Iterator[list[str]]:
     keys = ("bleu", "score")
     yield [f"`{paper['method']}`, paper", *(pair(figures, keys) for figures in paper["final"].values())]
-    for run in runs[:1]:
+    for run in (variant.first for variant in ours[:1]):
         yield [f"`{paper['method']}`, ours, {run.size}", *(pair(run.final[t], keys) for t in paper["final"])]
 
 
-def analyses(runs: Sequence[Result]) -> Iterator[list[str]]:
-    def rows(
-        study: str, paper: str, figures: Callable[[Result], str], method: str, order: int = 1, **studied: int
+def analyses(variants: Sequence[Variant]) -> Iterator[list[str]]:
+    def study(
+        name: str, paper: str, figures: Callable[[Variant], str], method: str, order: int = 1, **given: int
     ) -> list[list[str]]:
-        found = [
-            run for run in runs_of(runs, "intents", method, studied) if run.order == order and run.dist_n
+        ours = [
+            Variant(variant.label, [run])
+            for variant in variants
+            for run in variant.runs
+            if (run.stream, run.method, run.order) == ("intents", method, order)
+            and run.set in (given, given | {"preset": "paper"})
+            and run.dist_n
         ]
-        missing = [NOT_RUN, "", command("intents", method, studied, "full", order)]
-        return [[study, paper, *own] for own in [cells(r, figures(r), studied) for r in found] or [missing]]
+        return rows(name, paper, ours, figures, command("intents", method, given, "full", [order]))
 
     for source, paper in DIST_N.items():
         key, method = ("real", "pcll") if source == "real" else ("written", source)
-        yield from rows(f"Dist-1 to 4: {source}", dist(paper), lambda r, k=key: dist(r.dist_n[k]), method)
+        name = f"Dist-1 to 4: {source}"
+        yield from study(name, dist(paper), lambda v, key=key: dist(v.first.dist_n[key]), method)
     for lessons, paper in FADING.items():
-        study = f"Dist-1 to 4 of the first skill, after {lessons}"
-        yield from rows(
-            study, dist(paper), lambda r, n=lessons: dist(r.dist_n["first_skill"][n - 1]), "pcll", 4
+        name = f"Dist-1 to 4 of the first skill, after {lessons}"
+        yield from study(
+            name, dist(paper), lambda v, n=lessons: dist(v.first.dist_n["first_skill"][n - 1]), "pcll", 4
         )
     for size in (32, 64, 256):
-        study, paper = f"Size of z: {size}", "90.00 to 90.25 / 88.26 to 88.82"
-        yield from rows(study, paper, lambda r: pair(vars(r), ("score", "lca")), "pcll", latent_size=size)
-    how = "Each method with `--order` 1 to 6, then `report`"
-    yield ["t-tests over six orders", "PCLL against each baseline", NOT_RUN, "", how]
+        paper = "90.00 to 90.25 / 88.26 to 88.82"
+        yield from study(f"Size of z: {size}", paper, means, "pcll", latent_size=size)
+    yield from significance(variants)
+
+
+def significance(variants: Sequence[Variant]) -> Iterator[list[str]]:
+    for stream in ("intents", "slots"):
+        alike = [v for v in variants if (v.first.stream, v.first.size) == (stream, "small")]
+        pcll = reference_among(alike)
+        baselines = [v for v in alike if len(v.runs) == len(ORDERS) and v.first.method != "pcll"]
+        yield from rows(
+            f"t-tests over six orders: {stream}",
+            "PCLL against each baseline",
+            baselines,
+            lambda v, pcll=pcll: f"p = {p_value(v, pcll):.2g} against `{v.first.method}`",
+            "Each method with `--order` 1 to 6, then `report`",
+        )
 
 
 def dist(figures: Sequence[float | None]) -> str:
@@ -113,17 +132,11 @@ def dist(figures: Sequence[float | None]) -> str:
 
 
 def ledger() -> str:
-    runs = sorted(
-        (
-            run
-            for each in comparisons_in([RESULTS])
-            for v in each.variants
-            for run in v.runs
-            if run.split == "test"
-        ),
-        key=lambda run: (-SIZES.index(run.size), "epochs" not in run.set, assignments(run.set), run.order),
+    variants = sorted(
+        (v for each in comparisons_in([RESULTS]) for v in each.variants if v.first.split == "test"),
+        key=lambda variant: (-SIZES.index(variant.first.size), assignments(variant.first.set)),
     )
-    found = [(row, runs_of(runs, row["stream"], row["method"], row["set"])) for row in published_rows()]
+    found = [(row, [v for v in variants if v.published == row]) for row in published_rows()]
     dialogues = [(paper, ours) for paper, ours in found if paper["stream"] == "dialogue"]
     sections = {
         "Intents: score / LCA": [f for f in found if f[0]["stream"] == "intents" and not f[0]["set"]],
@@ -138,7 +151,7 @@ def ledger() -> str:
     ]
     tasks = ["Method", *dialogues[0][0]["final"]]
     tables.append(table("Dialogue, by task", tasks, [row for f in dialogues for row in task_rows(*f)]))
-    tables.append(table("PCLL's analyses", ("Study", *columns[1:]), list(analyses(runs))))
+    tables.append(table("PCLL's analyses", ("Study", *columns[1:]), list(analyses(variants))))
     return "\n".join([INTRODUCTION, *tables])
 
 

@@ -11,14 +11,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.request import urlopen
 
 import psutil
 
 from everlearn.benchmarks.files import CorpusFiles
-
-Result = TypeVar("Result")
 
 EVERLEARN = (sys.executable, "-m", "everlearn")
 
@@ -88,7 +86,7 @@ def cost_of(*command: object) -> Cost:
     return Cost(round(time.perf_counter() - started, 2), peak)
 
 
-def in_fresh_process(function: Callable[..., Result], *arguments: object) -> Result:
+def in_fresh_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)
 

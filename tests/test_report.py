@@ -63,6 +63,14 @@ def test_runs_are_pooled_tested_and_set_beside_the_paper(cli, tmp_path):
     assert latex.count(r"\resizebox") == latex.count(r"\end{tabular}}") == latex.count(r"\begin{table}") == 4
 
 
+def test_the_variant_with_the_most_runs_is_what_others_are_tested_against(cli, tmp_path):
+    write_result(tmp_path, "pcll", 1, 90)
+    for order, (ours, theirs) in enumerate([(80, 50), (82, 49)], start=1):
+        write_result(tmp_path, "pcll", order, ours, set={"gamma": 1}, settings={"gamma": 1})
+        write_result(tmp_path, "er", order, theirs)
+    assert "p against pcll gamma=1 " in cli("report", tmp_path, "--out", tmp_path).out
+
+
 def test_names_stay_text_in_every_format(cli, tmp_path):
     write_result(tmp_path, "m", 1, 5, skills=[r"<b>|$\x{$", "_北京\n%"], curve=[[1, 5], [2, 5]])
     outcome = cli("report", tmp_path, "--out", tmp_path)

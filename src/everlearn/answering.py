@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 from everlearn.catalog import Skill
 from everlearn.dialogues import Dialogue, Reply
@@ -12,15 +12,13 @@ from everlearn.examples import Example, Parse, Slot, SlotValue
 from everlearn.knowledge import Knowledge
 from everlearn.understanding import Sampler
 
-Span = TypeVar("Span", Slot, SlotValue)
-
 _TEXTS_AT_ONCE = 256
 
 
 def parses(knowledge: Knowledge, texts: Iterable[str], skill: str | None) -> Iterator[Parse]:
-    understander, remaining = knowledge.understander(), iter(texts)
+    understander = knowledge.understander()
     skill = knowledge.skill_named(skill, "understanding")
-    while chunk := list(islice(remaining, _TEXTS_AT_ONCE)):
+    for chunk in batched(texts, _TEXTS_AT_ONCE, strict=False):
         # Half of a surrogate pair becomes one "?", which tokenizers accept and which keeps offsets.
         readable = {text: text.encode(errors="replace").decode() for text in chunk if text.strip()}
         parsed = understander.parse(list(readable.values()), skill) if readable else ()
@@ -39,7 +37,7 @@ def _completed(knowledge: Knowledge, parse: Parse, text: str) -> Parse:
     return parse.with_slots(knowledge.matcher.completed(text, skill, _with_roles(slots, skill)))
 
 
-def _with_roles(slots: Sequence[Span], skill: Skill) -> list[Span]:
+def _with_roles[Span: (Slot, SlotValue)](slots: Sequence[Span], skill: Skill) -> list[Span]:
     uses = {use.label: use for use in skill.uses}
     return [replace(slot, **uses[slot.name]._asdict()) if slot.name in uses else slot for slot in slots]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as changed
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from everlearn import answering
 from everlearn.catalog import KINDS, Kind, Skill
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from everlearn.store.version import Version
     from everlearn.understanding import Understander
 
-Result = TypeVar("Result")
 PathLike = str | os.PathLike[str]
 
 DEFAULT_MAX_LOSS = 1.0
@@ -272,7 +271,7 @@ class Bot:
                 if self._store.current_number() == number:  # Otherwise it was purged while it was read.
                     raise
 
-    def _reading(self, read: Callable[[Knowledge], Result]) -> Result:
+    def _reading[Result](self, read: Callable[[Knowledge], Result]) -> Result:
         """If another process purged this version before its files were loaded, go on to the current one."""
         while True:
             knowledge = self._knowledge

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError, UsageError, unknown
 from everlearn.examples import Example, Slot, check_name
 from everlearn.limits import MAX_INTENTS, MAX_SLOTS_IN_A_SKILL, check_limit
 
-Item = TypeVar("Item")
 Kind = Literal["skill", "intent", "slot"]
 KINDS: tuple[Kind, ...] = ("skill", "intent", "slot")
 
@@ -44,7 +43,7 @@ class SlotUse(NamedTuple):
     group: str | None = None
 
     @classmethod
-    def of(cls, slot: Slot) -> "SlotUse":
+    def of(cls, slot: Slot) -> SlotUse:
         return cls(slot.name, slot.role, slot.group)
 
     @property
@@ -70,7 +69,7 @@ class Skill:
     def understands(self) -> bool:
         return bool(self.intents or self.slots) or not self.dialogue
 
-    def with_examples(self, examples: Sequence[Example]) -> "Skill":
+    def with_examples(self, examples: Sequence[Example]) -> Skill:
         intents = (example.intent for example in examples if example.intent is not None)
         slots = [slot for example in examples for slot in example.slots or ()]
         return replace(
@@ -83,7 +82,7 @@ class Skill:
     def names(self, kind: Kind) -> tuple[str, ...]:
         return {"skill": (self.name,), "intent": self.intents, "slot": self.slots}[kind]
 
-    def edited(self, edit: Edit) -> "Skill | None":
+    def edited(self, edit: Edit) -> Skill | None:
         if edit.skill != self.name:
             return self
         if edit.kind == "skill":
@@ -109,12 +108,12 @@ class Skill:
         return row | {"dialogue": True} if self.dialogue else row
 
     @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Skill":
+    def from_json(cls, row: Mapping[str, Any]) -> Skill:
         uses = tuple(SlotUse(**use) for use in row.get("slot_uses", ()))
         return cls(row["skill"], tuple(row["intents"]), tuple(row["slots"]), row.get("dialogue", False), uses)
 
 
-def _merged(old: Iterable[Item], new: Iterable[Item]) -> tuple[Item, ...]:
+def _merged[Item](old: Iterable[Item], new: Iterable[Item]) -> tuple[Item, ...]:
     return tuple(dict.fromkeys((*old, *new)))
 
 

@@ -20,13 +20,13 @@ _SHAPE = '{"kb": [{"name": "Casa Lupe"}], "turns": [{"user": "Hi", "system": "He
 class Table(tuple[dict[str, str], ...]):
     """Flat rows whose cells are all text. Null and blank cells are left out."""
 
-    def __new__(cls, rows: Iterable[Mapping[str, object]] = ()) -> "Table":
+    def __new__(cls, rows: Iterable[Mapping[str, object]] = ()) -> Table:
         if isinstance(rows, Table):  # Dialogues that share a table then share its index too.
             return rows
         rows = _listed(rows, '"kb" must be a list of rows, like [{"name": "Casa Lupe", "area": "north"}].')
         if len(rows) > MAX_TABLE_ROWS:
             raise DataError(f"The table has {len(rows):,} rows. Give at most {MAX_TABLE_ROWS:,}.")
-        flat = filter(None, map(_flat_row, rows, range(1, len(rows) + 1)))
+        flat = filter(None, map(_flat_row, rows, range(1, len(rows) + 1), strict=True))
         return _table_of(tuple(tuple(row.items()) for row in flat))
 
 
@@ -126,7 +126,7 @@ class Dialogue:
     def answered(self) -> list[Turn]:
         return [turn for turn in self.turns if turn.system is not None]
 
-    def questions(self) -> Iterator["Dialogue"]:
+    def questions(self) -> Iterator[Dialogue]:
         """For each answered turn, what a bot may see of the dialogue before it replies."""
         bare = [Turn(turn.user, turn.system) for turn in self.turns]
         for number, turn in enumerate(bare):
@@ -142,7 +142,7 @@ class Dialogue:
         return {"kb": [dict(row) for row in self.kb], "turns": turns}
 
     @classmethod
-    def from_json(cls, row: object) -> "Dialogue":
+    def from_json(cls, row: object) -> Dialogue:
         if not isinstance(row, Mapping) or "turns" not in row:
             raise DataError(f"Expected a dialogue, like {_SHAPE}.")
         return cls(row["turns"], () if row.get("kb") is None else row["kb"], row.get("facts"))
@@ -151,7 +151,7 @@ class Dialogue:
 class Facts(tuple[tuple[str, ...], ...]):
     """Lines of tokens. The last token of each is its value, and the one before is its relation."""
 
-    def __new__(cls, lines: Iterable[Sequence[str]]) -> "Facts":
+    def __new__(cls, lines: Iterable[Sequence[str]]) -> Facts:
         if isinstance(lines, Facts):
             return lines
         complaint = '"facts" must be lists of two tokens or more, like [["valero", "distance", "2_miles"]].'

@@ -117,7 +117,7 @@ class Example:
         return row
 
     @classmethod
-    def from_stored(cls, row: Any) -> "Example":
+    def from_stored(cls, row: Any) -> Example:
         """From what `to_json` gave. Users' rows go through `formats`, which explains their faults."""
         return cls(**row | {"slots": row.get("slots") and [Slot(**slot) for slot in row["slots"]]})
 
@@ -166,7 +166,7 @@ class Parse:
         """The skill whose slots to look for: that of the best guess, if the utterance was refused."""
         return self.skill or (self.ranking[0].skill if self.ranking else None)
 
-    def with_slots(self, slots: Sequence[Slot | SlotValue]) -> "Parse":
+    def with_slots(self, slots: Sequence[Slot | SlotValue]) -> Parse:
         """Those of a refused utterance go to `refused_slots`."""
         values = tuple(
             s if isinstance(s, SlotValue) else SlotValue(s.name, s.value_in(self.text), s.start, s.end)

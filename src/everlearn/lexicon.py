@@ -19,7 +19,7 @@ class Lexicon:
     responses: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, data: Any) -> "Lexicon | None":
+    def from_json(cls, data: Any) -> Lexicon | None:
         """None for data of the wrong shape."""
         from pydantic import TypeAdapter, ValidationError
 
@@ -47,7 +47,7 @@ class Lexicon:
             shown.setdefault(text, set()).add(value)
         return {text: value for text, value in self.synonyms.items() if shown.get(text) != {value}}
 
-    def update(self, newer: "Lexicon") -> None:
+    def update(self, newer: Lexicon) -> None:
         for text, value in newer.synonyms.items():
             self.add_synonym(text, value)
         for mine, theirs in ((self.lookups, newer.lookups), (self.patterns, newer.patterns)):
@@ -59,7 +59,7 @@ class Lexicon:
         check_limit(phrases, MAX_PHRASES, "synonyms and lookup phrases", cure)
         check_limit(sum(map(len, self.patterns.values())), MAX_PATTERNS, "regular expressions", cure)
 
-    def edited(self, edit: Edit) -> "Lexicon":
+    def edited(self, edit: Edit) -> Lexicon:
         """Tables follow their slot, and responses their intent."""
         if edit.kind == "slot":
             lookups, patterns = (

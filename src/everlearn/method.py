@@ -6,7 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from everlearn.errors import UsageError, import_extra
 from everlearn.progress import SILENT, Progress
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Row = TypeVar("Row")
-State: TypeAlias = Mapping[str, Any]
+type State = Mapping[str, Any]
 """File names to contents: JSON data under `*.json`, a dict of arrays under `*.safetensors`."""
 
 Role = Literal["understanding", "dialogue"]
@@ -60,7 +59,7 @@ _LIGHTER_MODELS = {
 
 
 @dataclass(frozen=True)
-class Material(Generic[Row]):
+class Material[Row]:
     """One lesson's rows, by skill. A method sees no other text, unless it keeps a buffer."""
 
     skills: Mapping[str, Sequence[Row]]
@@ -71,7 +70,7 @@ class Material(Generic[Row]):
     """Rows of the same skills that a method may choose its best epoch on, and never learns from."""
 
 
-class Method(ABC, Generic[Row]):
+class Method[Row](ABC):
     """Learns in memory. The bot stores what `state` returns and later hands it to `restore`."""
 
     role: ClassVar[Role]

@@ -22,7 +22,7 @@ class Pretrained:
     revision: str
 
     @classmethod
-    def find(cls, name: str) -> "Pretrained":
+    def find(cls, name: str) -> Pretrained:
         folder = Path(name).expanduser()
         if name and folder.is_dir():
             if not (folder / "config.json").is_file():
@@ -31,7 +31,7 @@ class Pretrained:
         model_id = _SHORT_NAMES.get(name, name)
         return cls(model_id, _snapshot(model_id, None).name)
 
-    def at(self, name: str) -> "Pretrained | None":
+    def at(self, name: str) -> Pretrained | None:
         """This very model under a name, which may be a folder that it has moved to."""
         folder = Path(name).expanduser().resolve()
         if self.id in (_SHORT_NAMES.get(name, name), str(folder)):

@@ -43,7 +43,7 @@ def summary(
         "split": run.split,
         "seed": run.seed,
         "hashes": run.hashes,
-        "set": run.resolved_settings.model_dump(include=set(run.settings)),
+        "set": run.given_settings,
         "settings": run.resolved_settings.model_dump(),
     }
 

@@ -85,6 +85,11 @@ class Run:
         return self.kind.settings_type.resolve(self.lesson_settings, {})
 
     @property
+    def given_settings(self) -> dict[str, Any]:
+        """What the user set, as the method reads it."""
+        return self.resolved_settings.model_dump(include=set(self.settings))
+
+    @property
     def base_model(self) -> str | None:
         return self.model or (None if self.size == "full" else small_model(self.method_name))
 

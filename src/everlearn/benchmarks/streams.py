@@ -4,15 +4,13 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from everlearn.benchmarks.conversations import TASKS, lexicon, read_task
 from everlearn.benchmarks.corpora import INTENT_CORPORA, SLOT_CORPORA, Split
 from everlearn.benchmarks.files import CorpusFiles
 from everlearn.dialogues import Dialogue
 from everlearn.errors import unknown
-
-Row = TypeVar("Row")
 
 ORDERS = range(1, 7)
 _PAPER_ORDERS = {
@@ -100,7 +98,7 @@ def load_stream(stream: str, order: int, size: str, files: CorpusFiles, split: S
     ]
 
 
-def in_order(lessons: list[Row], order: int) -> list[Row]:
+def in_order[Row](lessons: list[Row], order: int) -> list[Row]:
     """For a stream that has one order. The others are seeded shuffles of it."""
     return lessons if order == 1 else random.Random(order).sample(lessons, len(lessons))
 
@@ -132,6 +130,6 @@ def _cut(stage: Stage, size: Size) -> Stage:
     return Stage(stage.skill, drawn(train, size.train_rows), drawn(test, size.test_rows))
 
 
-def drawn(rows: list[Row], count: int | None) -> list[Row]:
+def drawn[Row](rows: list[Row], count: int | None) -> list[Row]:
     """The same random rows in every run and order."""
     return rows if count is None or count >= len(rows) else random.Random(0).sample(rows, count)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import click
@@ -26,7 +26,7 @@ def reply(bot: Path, file: Path, skill: str | None, as_json: bool) -> None:
     from everlearn.formats.conversations import read_questions
 
     opened, questions = Bot.open(bot), read_questions(file)
-    while chunk := list(islice(questions, _DIALOGUES_AT_ONCE)):
+    for chunk in batched(questions, _DIALOGUES_AT_ONCE, strict=False):
         for answer in opened.reply_many(chunk, skill=skill):
             _print_reply(answer, as_json)
 

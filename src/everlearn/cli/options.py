@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, get_args
 
 import click
 
@@ -16,8 +16,8 @@ from everlearn.formats import Format
 from everlearn.formats.columns import Columns
 from everlearn.method import METHODS
 
-Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
-Completer: TypeAlias = Callable[[click.Context, click.Parameter, str], list[str]]
+type Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+type Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 PATH = click.Path(path_type=Path)
 # Bash puts a completion on the line unquoted, and a bot's names may come from anyone.

@@ -2,13 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from everlearn.catalog import Edit
 from everlearn.dialogues import Dialogue, Reply
 from everlearn.method import Method
-
-Kept = TypeVar("Kept")
 
 
 class Responder(Method[Dialogue]):
@@ -19,6 +16,6 @@ class Responder(Method[Dialogue]):
         """Answer each dialogue's last turn. With no skill given, work it out."""
 
 
-def renamed(by_skill: Mapping[str, Kept], edit: Edit) -> dict[str, Kept]:
+def renamed[Kept](by_skill: Mapping[str, Kept], edit: Edit) -> dict[str, Kept]:
     """What is kept for each skill, after one is renamed or forgotten."""
     return {name: kept for old, kept in by_skill.items() if (name := edit.applied_to(old))}

@@ -20,7 +20,7 @@ _LONGEST_CODE = 2
 _STEM_LENGTH = 5
 
 
-def index_of(dialogue: Dialogue) -> "Index":
+def index_of(dialogue: Dialogue) -> Index:
     """Made once for each table, and kept with it."""
     holder = cast(Any, dialogue.kb if dialogue.facts is None else dialogue.facts)
     if not hasattr(holder, "index_"):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -13,8 +12,6 @@ from tokenizers import Tokenizer
 from everlearn.encoder.cache import prepared
 from everlearn.pretrained import Pretrained
 from everlearn.progress import SILENT, Progress
-
-Result = TypeVar("Result")
 
 _MAX_CHARACTERS_IN_TOKEN = 16
 _FEWEST_TEXTS_IN_A_JOB, _MOST_TEXTS_IN_A_JOB = 8, 32
@@ -64,12 +61,12 @@ class Encoder:
         (states,) = self._session.run(["states"], inputs)
         return Reading(text, states, tokens.offsets, len(head) < len(text) or bool(tokens.overflowing))
 
-    def map(
+    def map[Result](
         self, use: Callable[[Reading], Result], texts: Sequence[str], progress: Progress = SILENT
     ) -> list[Result]:
         """Read texts on every core, and keep only what `use` makes of each."""
 
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        threads = min(os.process_cpu_count() or 1, _MOST_THREADS)
         size = min(_MOST_TEXTS_IN_A_JOB, max(_FEWEST_TEXTS_IN_A_JOB, math.ceil(len(texts) / threads)))
 
         def job(start: int) -> list[Result]:

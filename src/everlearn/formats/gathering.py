@@ -1,13 +1,11 @@
 """From users' files and objects to examples and dialogues."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from everlearn.dialogues import Dialogue
 from everlearn.errors import DataError
@@ -24,8 +22,8 @@ from everlearn.spelling import Spellings, names_in
 
 logger = logging.getLogger(__name__)
 
-Source: TypeAlias = str | os.PathLike[str] | Example | Dialogue | Mapping[str, Any]
-Sources: TypeAlias = Source | Iterable[Source]
+type Source = str | os.PathLike[str] | Example | Dialogue | Mapping[str, Any]
+type Sources = Source | Iterable[Source]
 """A pandas frame or a Hugging Face data set is a source too."""
 
 _SKILL_OF_LOOSE_ROWS = "default"

@@ -57,7 +57,7 @@ def _entities(label: re.Match[str]) -> list[dict[str, Any]]:
         return [{"entity": label["name"], "value": label["value"]}]
     try:
         return [json.loads(entity) for entity in _OBJECT.findall(label[0])]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DataError(
             f"The mark {reprlib.repr(label[0])} is not valid JSON. "
             'Write it like [Oslo]{"entity": "city", "role": "to"}, with straight double quotes.'

@@ -161,7 +161,7 @@ def _value(field: str, cell: Any) -> Any:
     if field in ("slots", "tokens", "metadata") and re.match(r"\s*([\[{]|null\s*$)", cell):
         try:
             return json.loads(cell)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise DataError(
                 f"The {field} cell is not valid JSON. Correct it, or rename the column."
             ) from None

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 from everlearn.examples import Slot, SlotValue
 
-Span: TypeAlias = Slot | SlotValue
-Labelled: TypeAlias = Collection[tuple[str, Hashable]]
+type Span = Slot | SlotValue
+type Labelled = Collection[tuple[str, Hashable]]
 """One utterance's items, each a name and what tells it from others of that name."""
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 from everlearn.bot import Bot
 from everlearn.progress import Progress
@@ -57,7 +57,7 @@ class Context(Progress):
         self.output.flush()
 
 
-Job: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
+type Job = tuple[Callable[..., Any], tuple[Any, ...]]
 """A function of a `Context`, and its other arguments."""
 
 

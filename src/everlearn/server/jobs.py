@@ -139,7 +139,7 @@ def with_warnings(answer: dict[str, Any], warnings: Sequence[str]) -> dict[str, 
 def json_object(body: bytes) -> dict[str, Any]:
     try:
         row = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         row = None
     if not isinstance(row, dict):
         raise DataError("The body must be a JSON object. /docs has an example for each route.")

@@ -9,13 +9,10 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from everlearn.server.child import FORK, LENGTH, Context, Job, Report, framed
 from everlearn.server.failures import RequestError
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _SECONDS_TO_CLEAR_UP = 2
 _NICENESS = 5  # Enough to yield to traffic, and not so much as to starve under it.
@@ -38,7 +35,7 @@ class Child:
     _handover: socket.socket | None = None
 
     @classmethod
-    async def start(cls, bot: Path, *, answering: bool) -> "Child":
+    async def start(cls, bot: Path, *, answering: bool) -> Child:
         ours, theirs = socket.socketpair() if answering and sys.platform == "linux" else (None, None)
         passed = [theirs.fileno()] if theirs else []
         with theirs or nullcontext():
@@ -56,7 +53,7 @@ class Child:
             os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
         return cls(process.stdout, process.stdin, process, ours)
 
-    async def twin(self) -> "Child":
+    async def twin(self) -> Child:
         if sys.platform != "linux" or not self._handover:
             raise OSError("This process cannot fork.")
         ours, theirs = socket.socketpair()
@@ -82,7 +79,7 @@ class Child:
                     return message
                 if watch:
                     watch(message)
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             self.dismiss()
             raise ProcessEndedError from None
 
@@ -117,7 +114,7 @@ class Errands:
     def __init__(self, bot: Path, watch: Callable[[Report], None] | None = None) -> None:
         self._bot, self._watch, self._turn = bot, watch, asyncio.Lock()
 
-    async def run(
+    async def run[**Arguments, Result](
         self,
         function: Callable[Concatenate[Context, Arguments], Result],
         *arguments: Arguments.args,

@@ -115,6 +115,6 @@ def _payload_entities(written: str | None) -> dict[str, Any]:
     try:
         entities = from_json(written or "{}")  # Unlike json.loads, it stops at a depth that can be sent on.
         json.dumps(entities, allow_nan=False)  # NaN and 1e999 are read, but no JSON reply can hold them.
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return {}
     return entities

@@ -13,7 +13,7 @@ from typing import Any, Concatenate
 from everlearn.server import jobs
 from everlearn.server.child import Context, Job
 from everlearn.server.failures import RequestError, explained
-from everlearn.server.processes import Arguments, Child, ProcessEndedError, Result
+from everlearn.server.processes import Child, ProcessEndedError
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _SECONDS_BEFORE_RETRY = 10
 _SECONDS_AN_IDLE_TWIN_STAYS = 60
 _MOST_JOBS_AT_ONCE = 16
 
-_Waiting = tuple[Job, asyncio.Future[Any]]
+type _Waiting = tuple[Job, asyncio.Future[Any]]
 
 
 class Workers:
@@ -54,7 +54,7 @@ class Workers:
         children = {*self._children, *self._busy}
         await asyncio.gather(*self._tasks, *(child.stop() for child in children), return_exceptions=True)
 
-    async def run(
+    async def run[**Arguments, Result](
         self,
         function: Callable[Concatenate[Context, Arguments], Result],
         *arguments: Arguments.args,

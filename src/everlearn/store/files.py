@@ -77,7 +77,7 @@ def read_object(path: Path) -> dict[str, Any]:
     status_of(path)
     try:
         data = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         raise DamagedError(path) from None
     if not isinstance(data, dict):
         raise DamagedError(path)

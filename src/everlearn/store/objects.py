@@ -46,7 +46,7 @@ class Objects:
         path = self._path(stored)
         try:
             return json.loads(path.read_bytes()) if path.suffix == ".json" else _arrays(path)
-        except (OSError, ValueError, RecursionError):
+        except OSError, ValueError, RecursionError:
             raise DamagedError(path) from None
 
     def verify(self, stored: str) -> None:
@@ -86,7 +86,7 @@ def _arrays(path: Path) -> Any:
 
     try:
         return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, TypeError):
+    except safetensors.SafetensorError, TypeError:
         raise DamagedError(path) from None
 
 

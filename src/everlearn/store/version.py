@@ -23,7 +23,7 @@ class Part:
     """The method's name for each file, and the object that holds it."""
 
     @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Part":
+    def from_json(cls, row: Mapping[str, Any]) -> Part:
         model = row["model"] and Pretrained(**row["model"])
         return cls(row["method"], model, dict(row["settings"]), dict(row["files"]))
 
@@ -47,7 +47,7 @@ class Kept:
     """The skills that had lessons before it was told so."""
 
     @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Kept":
+    def from_json(cls, row: Mapping[str, Any]) -> Kept:
         return cls(tuple(Batch(**batch) for batch in row["batches"]), tuple(row["incomplete"]))
 
 
@@ -78,7 +78,7 @@ class Version:
         return asdict(self) | {"skills": [skill.to_json() for skill in self.skills]}
 
     @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Version":
+    def from_json(cls, row: Mapping[str, Any]) -> Version:
         """Format 1 has no lexicons and no kept examples. A wrong shape raises one of `WRONG_SHAPE`."""
         version = cls(
             dict(row["change"]),

@@ -16,7 +16,7 @@ class Hardware:
     bfloat16: bool
 
     @classmethod
-    def choose(cls, precision: Precision = "auto") -> "Hardware":
+    def choose(cls, precision: Precision = "auto") -> Hardware:
         if torch.cuda.is_available():
             device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
         else:

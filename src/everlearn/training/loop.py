@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, repeat
-from typing import TypeAlias, TypeVar
 
 import torch
 
@@ -14,8 +13,7 @@ from everlearn.training.hardware import Hardware
 from everlearn.training.schedule import rate_factor
 from everlearn.training.team import team
 
-Item = TypeVar("Item")
-Step: TypeAlias = Iterable[Callable[[], torch.Tensor]]
+type Step = Iterable[Callable[[], torch.Tensor]]
 """The parts of one step's loss. Each is differentiated before the next is built, to bound memory."""
 
 _MAX_GRADIENT_NORM = 1.0
@@ -75,7 +73,7 @@ def _drawn_seed() -> int:
     return int(torch.randint(2**62, ()))
 
 
-def shuffled_batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
+def shuffled_batches[Item](items: Sequence[Item], size: int) -> Iterator[list[Item]]:
     """Endless epochs over the items, each in a new order. With no items, every batch is empty."""
     # Its own generator lets a resumed training pass over batches without computing their losses.
     generator = torch.Generator().manual_seed(_drawn_seed())
@@ -83,14 +81,16 @@ def shuffled_batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
     return ([items[index] for index in batch.tolist()] for order in orders for batch in order.split(size))
 
 
-def passes(batch: Sequence[Item], cost: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
+def passes[Item](batch: Sequence[Item], cost: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
     """A batch in order, as at least one part for each member of the team where it can be."""
     share = math.ceil(len(batch) / team().size)
     for start in range(0, len(batch), share):
         yield from within_budget(batch[start : start + share], cost, budget)
 
 
-def within_budget(items: Iterable[Item], cost: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:
+def within_budget[Item](
+    items: Iterable[Item], cost: Callable[[Item], int], budget: int
+) -> Iterator[list[Item]]:
     """Split items, in order, into runs whose costs stay within a budget where they can."""
     run: list[Item] = []
     spent = 0

@@ -23,25 +23,25 @@ class Network:
     output_bias: np.ndarray
 
     @classmethod
-    def new(cls, inputs: int, hidden: int, random: np.random.Generator) -> "Network":
+    def new(cls, inputs: int, hidden: int, random: np.random.Generator) -> Network:
         weight = random.standard_normal((hidden, inputs), np.float32) * (3 * inputs) ** -0.5
         return cls(weight, *(np.zeros(shape, np.float32) for shape in (hidden, (0, hidden), 0)))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Network":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Network:
         return cls(**arrays)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))
 
-    def grown_to(self, outputs: int, random: np.random.Generator) -> "Network":
+    def grown_to(self, outputs: int, random: np.random.Generator) -> Network:
         """A copy, with new outputs after the old."""
         count, hidden = outputs - len(self.output_bias), len(self.hidden_bias)
         fresh = random.standard_normal((count, hidden), np.float32) * (3 * hidden) ** -0.5
         weight, bias = np.vstack([self.output_weight, fresh]), np.pad(self.output_bias, (0, count))
         return Network(self.hidden_weight.copy(), self.hidden_bias.copy(), weight, bias)
 
-    def keeping(self, outputs: Sequence[int]) -> "Network":
+    def keeping(self, outputs: Sequence[int]) -> Network:
         rows = list(outputs)
         return Network(self.hidden_weight, self.hidden_bias, self.output_weight[rows], self.output_bias[rows])
 
@@ -49,7 +49,7 @@ class Network:
         """Its weights, and then its bias."""
         return np.append(self.output_weight[number], self.output_bias[number])
 
-    def with_outputs(self, outputs: Mapping[int, np.ndarray]) -> "Network":
+    def with_outputs(self, outputs: Mapping[int, np.ndarray]) -> Network:
         weight, bias = self.output_weight.copy(), self.output_bias.copy()
         for number, output in outputs.items():
             weight[number], bias[number] = output[:-1], output[-1]

@@ -18,7 +18,8 @@ class Team:
 
     def add_up_gradients(self, weights: Sequence[torch.Tensor]) -> None:
         if self.size > 1:
-            for sent in [torch.distributed.all_reduce(weight.grad, async_op=True) for weight in weights]:
+            gradients = (weight.grad for weight in weights if weight.grad is not None)
+            for sent in filter(None, [torch.distributed.all_reduce(g, async_op=True) for g in gradients]):
                 sent.wait()
 
     def wait_for_all(self) -> None:

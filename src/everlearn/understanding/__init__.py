@@ -36,7 +36,7 @@ class Sampler(Protocol):
 class CollisionFinder(Protocol):
     """A method that can tell which of its intents are hard to tell apart."""
 
-    def collisions(self) -> list["Collision"]: ...
+    def collisions(self) -> list[Collision]: ...
 
 
 @dataclass(frozen=True)

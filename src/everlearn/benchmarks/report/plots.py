@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import matplotlib
 import numpy as np
@@ -14,8 +14,6 @@ from sklearn.manifold import TSNE
 
 from everlearn.benchmarks.report.gathering import Result, Variant
 from everlearn.words import printable
-
-Arguments = ParamSpec("Arguments")
 
 _LONGEST_LABEL = 32
 _MOST_NUMBERED_ROWS = 12
@@ -31,7 +29,7 @@ _STYLE: Any = {
 }
 
 
-def _svg(draw: Callable[Concatenate[Figure, Arguments], None]) -> Callable[Arguments, bytes]:
+def _svg[**Arguments](draw: Callable[Concatenate[Figure, Arguments], None]) -> Callable[Arguments, bytes]:
     @wraps(draw)
     def drawn(*arguments: Arguments.args, **named: Arguments.kwargs) -> bytes:
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -58,7 +56,9 @@ def heat_map(figure: Figure, runs: Sequence[Result]) -> None:
     axes.set_xticks(range(len(skills)), skills, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(skills)), skills)
     axes.set(xlabel="Score on", ylabel="After learning")
-    for row, column in np.argwhere(np.isfinite(matrix)) if len(skills) <= _MOST_NUMBERED_ROWS else ():
+    for row, column in (
+        np.argwhere(np.isfinite(matrix)).tolist() if len(skills) <= _MOST_NUMBERED_ROWS else ()
+    ):
         score = matrix[row, column]
         axes.text(column, row, f"{score:.0f}", ha="center", va="center", color="w" if score > 55 else "k")
 

@@ -93,7 +93,7 @@ def _scores(variants: Sequence[Variant]) -> Table:
         "Runs": [str(len(variant.runs)) for variant in variants],
     }
     for figure, name in FIGURES.items():
-        columns[name] = [_with_spread(variant.mean_and_spread(figure)) for variant in variants]
+        columns[name] = [with_spread(variant.mean_and_spread(figure)) for variant in variants]
         columns[f"Published {name.replace('Score', 'score')}"] = [
             _shown(v.published.get(figure)) for v in variants
         ]
@@ -181,5 +181,5 @@ def _shown(value: float | None, form: str = ".2f") -> str:
     return "" if value is None else format(value, form)
 
 
-def _with_spread(figures: tuple[float, float | None] | None) -> str:
+def with_spread(figures: tuple[float, float | None] | None) -> str:
     return " ± ".join(_shown(value) for value in figures or () if value is not None)

@@ -81,13 +81,17 @@ class Expert:
         }
 
     @classmethod
-    def from_state(cls, state: State, folder: str) -> "Expert":
+    def from_state(cls, state: State, folder: str) -> Expert:
         row, kept = state[f"{folder}/expert.json"], state[f"{folder}/choices.safetensors"]
         choices = {}
         if count := len(kept["keys"]):
             split = (np.split(kept[name], kept["sizes"].cumsum()[:-1]) for name in Choice._fields[1:])
             choices = dict(
-                zip(kept["keys"].tolist(), map(Choice, kept["words"].reshape(count, -1), *split), strict=True)
+                zip(
+                    kept["keys"].tolist(),
+                    map(Choice, kept["words"].reshape(count, -1), *split, strict=True),
+                    strict=True,
+                )
             )
         return cls(
             Lexicon.from_json(row["lexicon"]),

@@ -48,7 +48,7 @@ class Forecast:
     sizes: np.ndarray
 
     @classmethod
-    def fit(cls, contexts: np.ndarray, said: np.ndarray, sketches: Sequence[Sketch], seed: int) -> "Forecast":
+    def fit(cls, contexts: np.ndarray, said: np.ndarray, sketches: Sequence[Sketch], seed: int) -> Forecast:
         """`said` numbers the sketch of each context."""
         random = np.random.default_rng(seed)
         wordings, sizes = _wordings(sketches, np.bincount(said, minlength=len(sketches)), random)
@@ -65,7 +65,7 @@ class Forecast:
         return cls(contexts, np.linalg.solve(kernel, targets), mean, wordings, sizes)
 
     @cached_property
-    def _points(self) -> "_Points":
+    def _points(self) -> _Points:
         return _Points(self.contexts, len(self.contexts))
 
     def expect(self, context: np.ndarray) -> Expected:
@@ -80,7 +80,7 @@ class Forecast:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Forecast":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Forecast:
         return cls(**arrays)
 
 
@@ -98,14 +98,14 @@ class _Points:
         self._parts = [np.compress(chosen, scaled, axis=1) for chosen in (is_text, ~is_text)]
         self._squares = [np.vecdot(part, part) for part in self._parts]
 
-    def likeness(self, others: "_Points") -> np.ndarray:
+    def likeness(self, others: _Points) -> np.ndarray:
         """Like words count for something in any circumstances, and for more in like ones."""
         text, rest = (self._gaussian(others, part) for part in range(2))
         rest *= 1 - _TEXT_ALONE
         rest += _TEXT_ALONE * text
         return np.multiply(text, rest, out=text)
 
-    def _gaussian(self, others: "_Points", part: int) -> np.ndarray:
+    def _gaussian(self, others: _Points, part: int) -> np.ndarray:
         exponents = others._parts[part] @ self._parts[part].T
         exponents *= 2
         exponents -= self._squares[part]
@@ -141,7 +141,7 @@ def _wordings(
     matrix = np.zeros((len(bags), len(places)), np.float32)
     for number, bag in enumerate(bags):
         matrix[number, [places[gram] for gram in bag if gram in places]] = 1
-    mixed = matrix.T
+    mixed: np.ndarray = matrix.T
     if len(matrix) > _RANK:  # A randomised range finder, with one power step.
         mixed = matrix.T @ (matrix @ (matrix.T @ random.standard_normal((len(matrix), _RANK), np.float32)))
     return matrix @ np.linalg.qr(mixed).Q, np.array([len(bag) for bag in bags], np.float32)

@@ -56,7 +56,7 @@ class Lexicon:
     def __post_init__(self) -> None:
         self._lengths = lengths_by_first_word(self.kinds)
 
-    def with_lesson(self, dialogues: Sequence[Dialogue]) -> "Lexicon":
+    def with_lesson(self, dialogues: Sequence[Dialogue]) -> Lexicon:
         everything = Lexicon(_kinds_in(dialogues) | self.kinds)
         kinds, words = dict(self.kinds), Counter[int]()
         following: dict[str, Counter[str]] = defaultdict(Counter)
@@ -171,7 +171,7 @@ class Lexicon:
         }
 
     @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Lexicon":
+    def from_json(cls, row: Mapping[str, Any]) -> Lexicon:
         return cls(row["kinds"], row["cues"], set(row["words"]), set(row["categories"]))
 
 

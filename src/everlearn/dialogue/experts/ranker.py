@@ -36,7 +36,7 @@ class Ranker:
     network: Network | None = None
 
     @classmethod
-    def fit(cls, choices: Sequence[Choice], schedule: Schedule, seed: int, progress: Progress) -> "Ranker":
+    def fit(cls, choices: Sequence[Choice], schedule: Schedule, seed: int, progress: Progress) -> Ranker:
         if not choices:
             return cls()
         random = np.random.default_rng(seed)
@@ -48,7 +48,7 @@ class Ranker:
         )
         progress.start("Learning which row", schedule.steps)
         for _ in range(schedule.steps):
-            batch = [choices[number] for number in random.integers(len(choices), size=schedule.batch_size)]
+            batch = [choices[n] for n in random.integers(len(choices), size=schedule.batch_size).tolist()]
             trainer.step(np.concatenate([choice.inputs(width) for choice in batch]), partial(_error, batch))
             progress.advance()
         return cls(network)
@@ -67,7 +67,7 @@ class Ranker:
         return self.network.arrays() if self.network else {}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Ranker":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Ranker:
         return cls(Network.from_arrays(arrays) if arrays else None)
 
 

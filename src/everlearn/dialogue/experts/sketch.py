@@ -24,7 +24,7 @@ class Gap(NamedTuple):
     """Which of the different values of its kind, among those that the user said."""
 
     @property
-    def source(self) -> "Gap":
+    def source(self) -> Gap:
         """Where the value comes from, without the particulars."""
         return Gap(self.kind, self.rows[:1], rank=self.rank)
 
@@ -51,7 +51,7 @@ class Sketch(NamedTuple):
         )
 
     @classmethod
-    def from_json(cls, row: Sequence) -> "Sketch":
+    def from_json(cls, row: Sequence) -> Sketch:
         texts, gaps, strays = row
         frozen = (Gap(kind, tuple(rows), asked, tuple(cue), rank) for kind, rows, asked, cue, rank in gaps)
         return cls(tuple(texts), tuple(frozen), tuple(strays))

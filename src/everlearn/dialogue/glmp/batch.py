@@ -29,7 +29,7 @@ class Batch:
     relevant: Tensor
 
     @classmethod
-    def of(cls, samples: Sequence[Encoded], device: torch.device) -> "Batch":
+    def of(cls, samples: Sequence[Encoded], device: torch.device) -> Batch:
         def joined(name: str) -> Tensor:
             return torch.as_tensor(np.concatenate([getattr(s, name) for s in samples]), device=device).long()
 
@@ -58,12 +58,12 @@ class Batch:
     def forced_inputs(self) -> Tensor:
         return torch.cat([self.targets.new_full((len(self),), SOS), self.targets[self.reply.previous]])
 
-    def with_word_dropout(self, rate: float) -> "Batch":
+    def with_word_dropout(self, rate: float) -> Batch:
         heads = self.offsets[self.is_cell.flatten()]
         dropped = heads[torch.rand(len(heads), device=heads.device) < rate]
         return replace(self, tokens=self.tokens.index_fill(0, dropped, UNK))
 
-    def within(self, words: int) -> "Batch":
+    def within(self, words: int) -> Batch:
         """As a network that knows only the first `words` ids reads it."""
         return replace(self, tokens=known_ids(self.tokens, words))
 

@@ -53,7 +53,7 @@ class Sample:
         return [self.cells, self.history_start, self.is_ordinary, self.sketch, list(self.entities.items())]
 
     @classmethod
-    def from_json(cls, row: Sequence) -> "Sample":
+    def from_json(cls, row: Sequence) -> Sample:
         cells, history_start, is_ordinary, sketch, entities = row
         return cls([Cell(*cell) for cell in cells], history_start, is_ordinary, sketch, dict(entities))
 

@@ -30,7 +30,7 @@ class Packing:
     """The position before, for every position past the first step."""
 
     @classmethod
-    def of(cls, lengths: np.ndarray, device: torch.device) -> "Packing":
+    def of(cls, lengths: np.ndarray, device: torch.device) -> Packing:
         order = np.argsort(-lengths, kind="stable")
         steps, ranks = np.nonzero(lengths[order] > np.arange(lengths.max())[:, None])
         sizes, rows = np.bincount(steps), order[ranks]

@@ -1,14 +1,13 @@
 """GLMP's weights, as a plain mapping, so that a method can grow, mask, perturb or copy them."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from everlearn.dialogue.glmp.vocabulary import PAD
 
-Weights: TypeAlias = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 WORDS = "words"
 """E, shared by the context GRU, the decoder's input and the output layer."""

@@ -70,11 +70,12 @@ class LamolG(Solver):
 
         Where a prompt begins with its start token, the two are alike, and the model reads them as one.
         """
-        starts = {self.prompter.prefix(t): [] if "lead" in t.soft else t.soft["start"] for t in self.tasks}
+        openings = {self.prompter.prefix(task): self.opening(task) for task in self.tasks}
         sequences: list[Tokens] = []
         weights = []
         for sentence in sentences:
-            written = (*starts[sentence.tokens[: sentence.prefix_end]], *sentence.tokens)
+            prefix, rest = sentence.tokens[: sentence.prefix_end], sentence.tokens[sentence.prefix_end :]
+            written = (*openings[prefix], *rest)
             sequences += [sentence.tokens, written]
             weights += [
                 self.settings.answer_weight * answer_weights(sentence),
@@ -116,6 +117,8 @@ class LamolG(Solver):
         for _ in range(_MAX_ROUNDS):
             lacking = {cue: count - len(found[cue]) for cue, count in wanted.items()}
             cues = [cue for cue, n in lacking.items() if n for _ in range(max(n, _FEWEST_IN_A_ROUND))]
+            if not cues:
+                break
             for cue, task, example in self._attempts(cues, tasks):
                 if len(found[cue]) < wanted[cue] and (task.skill, likeness(example.text)) not in avoid:
                     found[cue].append((task, example))
@@ -136,7 +139,9 @@ class LamolG(Solver):
                 stop=prompter.end,
                 max_new=prompter.context,
                 max_total=prompter.context,
-                is_promising=lambda tokens: any(all(map(operator.eq, tokens, rest)) for rest in uncued),
+                is_promising=lambda tokens: any(
+                    all(map(operator.eq, tokens, rest, strict=False)) for rest in uncued
+                ),
             )
         for cue, tokens in zip(cues, written, strict=True):
             for task in tasks:

@@ -37,7 +37,7 @@ class Landmarks:
     noise: Cloud
 
     @classmethod
-    def of(cls, encoder: Encoder) -> "Landmarks":
+    def of(cls, encoder: Encoder) -> Landmarks:
         space = SentenceSpace.of(encoder)
         talk, noise = (np.stack(encoder.map(space.features, background(kind))) for kind in ("talk", "noise"))
         return cls(space, Cloud.of(talk), Cloud.of(noise))
@@ -50,7 +50,7 @@ class Landmarks:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "Landmarks":
+    def from_state(cls, state: State) -> Landmarks:
         talk, noise = (Cloud.from_arrays(state[f"{kind}.safetensors"]) for kind in ("talk", "noise"))
         return cls(SentenceSpace(state["origin.safetensors"]["origin"]), talk, noise)
 
@@ -82,7 +82,7 @@ class Classifier:
     """In the order of the network's outputs."""
 
     @classmethod
-    def empty(cls, landmarks: Landmarks, random: np.random.Generator) -> "Classifier":
+    def empty(cls, landmarks: Landmarks, random: np.random.Generator) -> Classifier:
         return cls(landmarks, Network.new(landmarks.space.size, _HIDDEN_UNITS, random))
 
     @cached_property
@@ -216,7 +216,7 @@ class Classifier:
         lessons = {owner: self.memories[owner].taught[key] for owner in owners}
         return [owner for owner, lesson in lessons.items() if lesson == max(lessons.values())]
 
-    def relabelled(self, rename: Callable[[Label], Label | None]) -> "Classifier":
+    def relabelled(self, rename: Callable[[Label], Label | None]) -> Classifier:
         """Labels that `rename` maps to None are dropped."""
         kept = {output: new for output, label in enumerate(self.labels) if (new := rename(label))}
         memories = {new: self.memories[self.labels[output]] for output, new in kept.items()}
@@ -231,7 +231,7 @@ class Classifier:
         }
 
     @classmethod
-    def from_state(cls, state: State, folder: str, landmarks: Landmarks) -> "Classifier":
+    def from_state(cls, state: State, folder: str, landmarks: Landmarks) -> Classifier:
         memories = {
             Label(*label): Memory.from_arrays(state[f"{folder}/{output}.safetensors"])
             for output, label in enumerate(state[f"{folder}/labels.json"])

@@ -20,7 +20,7 @@ class Cloud:
     """Of each feature, the directions' share included."""
 
     @classmethod
-    def of(cls, rows: np.ndarray, rank: int = RANK) -> "Cloud":
+    def of(cls, rows: np.ndarray, rank: int = RANK) -> Cloud:
         """Exact until there are more rows than directions."""
         mean = rows.mean(0)
         factors = (rows - mean) / len(rows) ** 0.5
@@ -39,7 +39,7 @@ class Cloud:
         """The standard deviation of each feature that the directions leave unexplained."""
         return np.sqrt(np.maximum(self.variance - np.square(self.factors).sum(0), 0))
 
-    def merged(self, other: "Cloud", rank: int = RANK) -> "Cloud":
+    def merged(self, other: Cloud, rank: int = RANK) -> Cloud:
         count = self.count + other.count
         own, theirs, gap = self.count / count, other.count / count, other.mean - self.mean
         factors = np.vstack(
@@ -48,7 +48,7 @@ class Cloud:
         variance = own * self.variance + theirs * other.variance + own * theirs * np.square(gap)
         return Cloud(count, self.mean + theirs * gap, _principal(factors, rank), variance)
 
-    def without(self, row: np.ndarray) -> "Cloud":
+    def without(self, row: np.ndarray) -> Cloud:
         """Take back a row that was included, unless it is the only one."""
         count = self.count - 1
         if not count:
@@ -79,7 +79,7 @@ class Cloud:
         return {"count": count, "mean": self.mean, "directions": self.directions, "variance": self.variance}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str = "") -> "Cloud":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Cloud:
         count, *rest = (arrays[prefix + name] for name in ("count", "mean", "directions", "variance"))
         return cls(int(count), *rest)
 

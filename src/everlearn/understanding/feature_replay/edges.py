@@ -5,14 +5,13 @@ A tagger that has met few kinds of word would otherwise take a strange quote or 
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import regex
 
 from everlearn.examples import Example, Slot
 from everlearn.words import word_spans
 
-Edges: TypeAlias = Mapping[str, Sequence[str]]
+type Edges = Mapping[str, Sequence[str]]
 """For each slot, the kinds of mark that its values have had at either end."""
 
 _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u200d\ufe0f]"

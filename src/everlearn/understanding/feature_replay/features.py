@@ -47,7 +47,7 @@ class SentenceSpace:
         self._scales = unit(_BLOCK_WEIGHTS) * np.float32(self.size**0.5)
 
     @classmethod
-    def of(cls, encoder: Encoder) -> "SentenceSpace":
+    def of(cls, encoder: Encoder) -> SentenceSpace:
         return cls(np.mean(encoder.map(_pooled, background("talk")), axis=0))
 
     def features(self, reading: Reading) -> np.ndarray:

@@ -39,5 +39,5 @@ class Memory:
         return self.cloud.arrays() | {"taught": pairs_array(self.taught)} | nudged
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Memory":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Memory:
         return cls(Cloud.from_arrays(arrays), dict(arrays["taught"].tolist()), arrays.get("nudged"))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +34,6 @@ from everlearn.words import word_spans
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 _RECIPE = {"encoder": RECIPE, "layers": "first, two thirds, last", "features": 1}
 _FEWEST_ROWS_FOR_AN_ESTIMATE = 5
@@ -126,7 +125,7 @@ class FeatureReplay(Understander):
                 rows.append(_Encoded(skill, example, key_of(example.text), features, own_words))
         return rows
 
-    def _read(
+    def _read[Result](
         self,
         use: Callable[[Reading], Result],
         texts: Sequence[str],

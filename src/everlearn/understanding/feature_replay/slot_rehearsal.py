@@ -135,7 +135,7 @@ class _Practice:
         counts = np.array([cloud.count for _, cloud in old.parts])
         share = len(codes) / (len(codes) + counts.sum())
         self.real_share = max(share, min(_EMPHASIS_ON_NEW_WORDS * share, _MOST_EMPHASISED_SHARE))
-        sizes = np.ceil(counts * min(20, _MOST_DRAWS / max(counts.sum(), 1))).astype(int)
+        sizes = np.ceil(counts * min(20, _MOST_DRAWS / max(int(counts.sum()), 1))).astype(int)
         self._draws = Noise(random, codes.shape[1]).draws([cloud for _, cloud in old.parts], sizes)
         self._draws -= old.origin
         self._old_answers = softmax(old.network.logits(self._draws))[:, old_tags]

@@ -101,7 +101,7 @@ class Tagger:
                 slots.append(Slot(name, start if tag % 2 else slots.pop().start, end))
         return slots
 
-    def renamed(self, old: str, new: str | None) -> "Tagger":
+    def renamed(self, old: str, new: str | None) -> Tagger:
         """With None the slot is forgotten, and its rows count as new if they are taught again."""
         names = [new if name == old else name for name in self.names]
         parts = [(tag, cloud) for tag, cloud in self.parts if tag == OUTSIDE or names[(tag - 1) // 2]]
@@ -127,7 +127,7 @@ class Tagger:
         }
 
     @classmethod
-    def from_state(cls, state: State, folder: str) -> "Tagger":
+    def from_state(cls, state: State, folder: str) -> Tagger:
         tags, arrays = state[f"{folder}/tags.json"], state[f"{folder}/memory.safetensors"]
         return cls(
             tags["names"],

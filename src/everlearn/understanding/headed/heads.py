@@ -24,7 +24,7 @@ class Reading:
     is_cut: bool
 
     @classmethod
-    def of(cls, text: str, encoding: Encoding) -> "Reading":
+    def of(cls, text: str, encoding: Encoding) -> Reading:
         words = ((start, end, encoding.char_to_token(start)) for start, end in word_spans(text))
         # Words that share a token, as "7" and "pm" may, share its tag and count as one.
         merged: dict[int, tuple[int, int, int]] = {}

@@ -77,7 +77,7 @@ class Headed(Understander):
         return self.heads[-1]
 
     def _read(self, texts: Sequence[str], warn: Callable[[str], None]) -> list[Reading]:
-        readings = list(map(Reading.of, texts, self._tokenizer.encode_batch(list(texts))))
+        readings = list(map(Reading.of, texts, self._tokenizer.encode_batch(list(texts)), strict=True))
         if cut := sum(reading.is_cut for reading in readings):
             warn(cut_warning(cut, _MAX_TOKENS))
         return readings
@@ -157,7 +157,7 @@ class Headed(Understander):
         for start in range(0, len(readings), _TEXTS_AT_ONCE):
             some = readings[start : start + _TEXTS_AT_ONCE]
             hidden, pooled = self._states(heads, some, None)
-            slots = map(heads.slots, heads.tag_logits(hidden).argmax(-1).tolist(), some)
+            slots = map(heads.slots, heads.tag_logits(hidden).argmax(-1).tolist(), some, strict=True)
             yield from zip(heads.intent_logits(pooled).softmax(-1).tolist(), slots, strict=True)
 
     def edit(self, edit: Edit) -> None:

@@ -1,7 +1,6 @@
 """Answers that are always valid: a taught intent, or taught slot names with spans of the utterance."""
 
 from collections.abc import Generator, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +15,6 @@ from everlearn.understanding.language.model import LanguageModel
 from everlearn.understanding.language.prompts import Piece, Prompter, Task
 from everlearn.words import word_spans
 
-Meaning = TypeVar("Meaning")
 _MAX_WORDS_IN_VALUE = 32
 _TOKENS_AT_ONCE = 8192
 
@@ -90,9 +88,7 @@ def _chances(model: LanguageModel, hidden: Tensor, options: Sequence[Sequence[in
     return [softmax(scores[..., place, own]) for place, own in enumerate(by_place)]
 
 
-def _slot_grammar(
-    prompter: Prompter, task: Task, text: str, found: list[Slot]
-) -> Generator[list[int], int, None]:
+def _slot_grammar(prompter: Prompter, task: Task, text: str, found: list[Slot]) -> Generator[list[int], int]:
     """Yields the tokens that may come next, is sent the one chosen, and adds each slot to `found`."""
     words = word_spans(prompter.readable_part(text))
     spans = [
@@ -115,7 +111,7 @@ def _slot_grammar(
     yield []
 
 
-def _one_of(options: Mapping[Piece, Meaning]) -> Generator[list[int], int, Meaning]:
+def _one_of[Meaning](options: Mapping[Piece, Meaning]) -> Generator[list[int], int, Meaning]:
     pieces, depth = list(options), 0
     while len(pieces[0]) > depth:
         token = yield list(dict.fromkeys(piece[depth] for piece in pieces))

@@ -1,7 +1,6 @@
 """Continuing many prompts at once, with the key-value cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from transformers import DynamicCache
 from everlearn.training.hardware import sent
 from everlearn.understanding.language.model import LanguageModel, Offsets, Tokens
 
-Chooser: TypeAlias = Callable[[Tensor, Sequence[int]], Sequence[int]]
+type Chooser = Callable[[Tensor, Sequence[int]], Sequence[int]]
 """Picks the next tokens from the hidden states of the unfinished prompts, given which those are."""
 
 _BATCH = 128

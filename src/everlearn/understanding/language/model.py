@@ -26,7 +26,7 @@ class Offsets:
     vectors: Tensor
     spans: Sequence[tuple[int, int]]
 
-    def of(self, sequences: Sequence[int]) -> "Offsets":
+    def of(self, sequences: Sequence[int]) -> Offsets:
         return Offsets(self.vectors[list(sequences)], [self.spans[index] for index in sequences])
 
 
@@ -118,7 +118,7 @@ class LanguageModel(nn.Module):
         plain = self._read(probe, None, as_trees=False)
         try:
             packed = self._read(probe, None, as_trees=True)
-        except (RuntimeError, ValueError, IndexError):
+        except RuntimeError, ValueError, IndexError:
             return False
         expected, found = (states.at(np.concatenate(states.paths)) for states in (plain, packed))
         return torch.allclose(expected, found, rtol=1e-3, atol=1e-3)

@@ -48,7 +48,7 @@ def parse_texts(
             answers = [Example(t, slots=slots) for t, slots in zip(texts, slots_of(task, texts), strict=True)]
         else:
             labels = np.array(list(task.labels), object)[intents[task.skill].argmax(1)]
-            answers = list(map(with_label, texts, labels))
+            answers = list(map(with_label, texts, labels, strict=True))
         return [prompter.sentence(task, answer) for answer in answers]
 
     shares = np.ones((1, len(texts)))

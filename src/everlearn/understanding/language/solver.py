@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from itertools import count
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -45,9 +45,9 @@ _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 _NO_LABEL = " "  # Matches no intent, since none is blank, and is no refusal either.
 
 
-Loss: TypeAlias = Callable[[Sequence[Sentence], Sequence[Sentence], int], Tensor]
+type Loss = Callable[[Sequence[Sentence], Sequence[Sentence], int], Tensor]
 """The summed loss of some real and some replayed sentences, at a step."""
-Assigned: TypeAlias = Sequence[tuple[Task, Sequence[Example]]]
+type Assigned = Sequence[tuple[Task, Sequence[Example]]]
 
 
 class Solver(Understander):
@@ -176,7 +176,7 @@ class Solver(Understander):
         old = shuffled_batches([(sentence, True) for sentence in replayed], replay_size)
         train(
             list(learned_weights(network).values()),
-            map(parts, count(), map(operator.add, new, old)),
+            map(parts, count(), map(operator.add, new, old, strict=False)),
             count=settings.steps_for(len(real), has_slots(material)),
             learning_rate=settings.peak_learning_rate,
             hardware=self.hardware,
@@ -231,7 +231,7 @@ class Solver(Understander):
                 intents = [names.get(answer, _NO_LABEL) or None for answer in answers]
             else:
                 pairs = [tuple((names.get(w, w), value) for w, value in read_pairs(a)) for a in answers]
-        return list(map(Answer, intents, pairs))
+        return list(map(Answer, intents, pairs, strict=True))
 
     def _free_answers(self, task: Task, texts: Sequence[str]) -> list[str]:
         prompter = self.prompter

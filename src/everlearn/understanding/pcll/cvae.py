@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from everlearn.training.hardware import sent
 from everlearn.understanding.language.model import LanguageModel, Offsets, States
 from everlearn.understanding.language.prompts import Piece, Sentence
 from everlearn.understanding.pcll.settings import PcllSettings
-
-Network = TypeVar("Network", bound=nn.Module)
 
 _HIDDEN_UNITS = 128
 _LATENT_SCALE = 0.1
@@ -28,7 +25,7 @@ class Gaussian:
     def draw(self) -> Tensor:
         return self.mean + (self.log_variance / 2).exp() * torch.randn_like(self.mean)
 
-    def divergence_from(self, prior: "Gaussian") -> Tensor:
+    def divergence_from(self, prior: Gaussian) -> Tensor:
         """KL(self ‖ prior) for each row."""
         log_ratio = self.log_variance - prior.log_variance
         distance = (self.mean - prior.mean).square() / prior.log_variance.exp()
@@ -84,6 +81,6 @@ class Cvae(nn.Module):
         return Gaussian(*network(scores.softmax(-1) @ hidden).float().chunk(2, -1))
 
 
-def light_copy(network: Network) -> Network:
+def light_copy[Network: nn.Module](network: Network) -> Network:
     """A copy that shares the weights which never change."""
     return copy.deepcopy(network, {id(w): w for w in network.parameters() if not w.requires_grad})
