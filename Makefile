@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: install demo test lint fix
+.PHONY: install demo test lint types style fix
 
 install: .venv/.installed
 
@@ -17,10 +17,14 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: install
+lint: types style
+
+types: install
+	$(BIN)/mypy
+
+style: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --no-site-packages --no-warn-unused-ignores --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 

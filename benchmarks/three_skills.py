@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.measuring import write_rows
 from everlearn import Bot
 from everlearn.benchmarks.corpora import INTENT_CORPORA
 from everlearn.benchmarks.files import CorpusFiles
@@ -33,8 +34,7 @@ def main() -> None:
             lesson = [row for intent in intents for row in drawn([r for r in rows if r.intent == intent], 30)]
             tests[corpus] = [r for r in INTENT_CORPORA[corpus](files, options.split) if r.intent in intents]
             taught |= {likeness(row.text) for row in lesson}
-            path = folder / f"{corpus}.jsonl"
-            path.write_text("".join(json.dumps(row.to_json()) + "\n" for row in lesson))
+            path = write_rows(folder / f"{corpus}.jsonl", lesson)
             command = [sys.executable, "-m", "everlearn", "learn", folder / "bot", path, "--skill", corpus]
             printed = subprocess.check_output([*command, "--json", *learn_options])
             bot = Bot.open(folder / "bot")

@@ -171,7 +171,7 @@ def test_output_survives_an_encoding_that_lacks_a_character(bot, monkeypatch):
 
 
 def test_ctrl_c_exits_as_shells_expect(cli, bot, monkeypatch):
-    monkeypatch.setattr(Bot, "skills", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Bot, "skills", lambda _: signal.default_int_handler(signal.SIGINT, None))
     assert cli("skills", bot.path).status == 130
 
 

@@ -4,13 +4,11 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from everlearn.examples import Example, Guess, Parse
+from everlearn.lesson import Collision
 from everlearn.method import Material, Method
-
-if TYPE_CHECKING:
-    from everlearn.lesson import Collision
 
 RANKING_LENGTH = 10
 REFUSAL = ""

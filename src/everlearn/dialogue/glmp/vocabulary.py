@@ -55,7 +55,7 @@ class Vocabulary:
             widths=np.array([len(cell.tokens) for cell in sample.cells], np.int32),
             history_start=sample.history_start,
             relevant=np.array(sample.relevant()),
-            targets=np.append(self.ids(sample.sketch), EOS),
+            targets=np.append(self.ids(sample.sketch), np.int64(EOS)),
             pointers=np.array(sample.pointers()),
         )
 
