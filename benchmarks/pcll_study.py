@@ -55,13 +55,12 @@ def planned() -> Iterator[Run]:
 
 
 def kept_path(stream: str, size: str, method: str, order: int, given: Mapping[str, Any]) -> Path:
-    settings = "".join(f"-{key}={json.dumps(value)}" for key, value in given.items())
+    settings = "".join(f"-{key}={json.dumps(value).strip('"')}" for key, value in given.items())
     return RESULTS / f"{stream}-{size}-{method}{settings}-order{order}.json"
 
 
 def path_of(run: Run) -> Path:
-    given = run.resolved_settings.model_dump(include=set(run.settings))
-    return kept_path(run.stream, run.size, run.method, run.order, given)
+    return kept_path(run.stream, run.size, run.method, run.order, run.given_settings)
 
 
 def keep(result: Mapping[str, Any]) -> None:
