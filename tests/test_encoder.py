@@ -1,3 +1,7 @@
+import selectors
+import socket
+
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -25,3 +29,16 @@ def test_a_model_that_is_no_encoder_is_refused(tmp_path, tiny_gpt):
         Bot(tmp_path / "bot").learn(CARDS, model=tiny_gpt)
     with pytest.raises(ModelError, match="not a causal language model"):
         Bot(tmp_path / "bot").learn(CARDS, method="pcll", model=save_encoder(tmp_path / "bert", "bert"))
+
+
+def test_a_timeout_of_years_still_ends_in_a_clear_error(monkeypatch, tmp_path):
+    def download(*_, **options):
+        with selectors.DefaultSelector() as selector, socket.socket(type=socket.SOCK_DGRAM) as writable:
+            selector.register(writable, selectors.EVENT_WRITE)
+            selector.select(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT)  # As httpcore2 does to connect.
+        raise OSError("The hub is down.")
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(ModelError, match="The hub is down"):
+        Bot(tmp_path).learn(CARDS)

@@ -11,6 +11,8 @@ _SHORT_NAMES = {"gpt2": "openai-community/gpt2", "distilgpt2": "distilbert/disti
 # Weights, configuration and tokenizer: never a pickle, and never code.
 _FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
 _FOLDER_REVISION = "sha256-"
+# Users of a mirror set a timeout of years to mean "never", and httpcore2 overflows past 24 days.
+_LONGEST_WAIT_SECONDS = 86_400
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
@@ -68,8 +70,9 @@ def _fingerprint(folder: Path) -> str:
 
 def _snapshot(model_id: str, revision: str | None) -> Path:
     """The model's folder in the hub's cache. The network is used only if it is not there."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
     failure = "it has no safetensors weights"
     for cached_only in (True, False):
         try:
