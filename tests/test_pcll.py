@@ -108,7 +108,8 @@ def test_any_causal_model_learns_and_reopens(tmp_path, family, settings):
     bot = Bot(tmp_path / "bot")
     model = save_causal_model(tmp_path / "model", family)
     quick = {"epochs": 100, "learning_rate": 0.006, "gamma": 0.5}
-    bot.learn(TRAVEL[:2], skill="travel", method="pcll", model=model, settings=ONE_STEP | settings)
+    first = quick | {"epochs": 40} | settings  # Enough that what it writes comes to an end.
+    bot.learn(TRAVEL[:2], skill="travel", method="pcll", model=model, settings=first)
     bot.learn(CARDS, skill="cards", settings=quick)
     reopened = Bot.open(bot.path)
     assert reopened.evaluate(CARDS, skill="cards").accuracy == 100
