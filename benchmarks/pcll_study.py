@@ -22,11 +22,11 @@ WRITERS = ("pcll", "lamol-t", "lamol-g", "l2kd")
 # Each baseline is compared with `pcll` at one budget or the other.
 BRIEF = {
     "intents": (*WRITERS, "finetune", "ewc", "mas"),
-    "slots": (*WRITERS, "ewc", "mas", "er", "adapter", "multi"),
+    "slots": (*WRITERS, "ewc", "mas"),
 }
 AT_DEFAULTS = {
     "intents": ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr"),
-    "slots": ("pcll", "finetune", "hat", "ctr"),
+    "slots": ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr"),
 }
 ABLATIONS = (
     ("latent_size", "0"),
@@ -50,7 +50,7 @@ def planned() -> Iterator[Run]:
     yield from (brief(stream, method) for stream, methods in BRIEF.items() for method in methods)
     yield from (brief("intents", method, order=2) for method in ("pcll", "lamol-t", "finetune"))
     yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
-    yield brief("intents", "lamol-t", one_pass="false")
+    yield Run("intents", "lamol-t", settings={"one_pass": "false"})
     yield from (brief(stream, method, size="medium") for stream in EPOCHS for method in ("pcll", "multi"))
 
 
