@@ -50,6 +50,7 @@ def planned() -> Iterator[Run]:
     yield from (brief(stream, method) for stream, methods in BRIEF.items() for method in methods)
     yield from (brief("intents", method, order=2) for method in ("pcll", "lamol-t", "finetune"))
     yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
+    yield brief("intents", "pcll", balance="false", deduplicate="false", min_confidence="0")
     yield Run("intents", "lamol-t", settings={"one_pass": "false"})
     yield from (brief(stream, method, size="medium") for stream in EPOCHS for method in ("pcll", "multi"))
 
