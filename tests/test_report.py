@@ -71,6 +71,14 @@ def test_the_variant_with_the_most_runs_is_what_others_are_tested_against(cli, t
     assert "p against pcll gamma=1 " in cli("report", tmp_path, "--out", tmp_path).out
 
 
+def test_a_long_label_in_a_plot_keeps_the_end_that_tells_it_apart(cli, tmp_path):
+    given = {"epochs": 2, "gamma": 0.5, "skill_name": False}
+    write_result(tmp_path, "pcll", 1, 5, set=given, curve=[[1, 5], [2, 5]], lesson_ends=[1, 2])
+    cli("report", tmp_path, "--out", tmp_path)
+    curves, *_ = re.findall(r'base64,([^"]+)', (tmp_path / "report.html").read_text())
+    assert "pcll epoch…=0.5 skill_name=false" in base64.b64decode(curves).decode()
+
+
 def test_names_stay_text_in_every_format(cli, tmp_path):
     write_result(tmp_path, "m", 1, 5, skills=[r"<b>|$\x{$", "_北京\n%"], curve=[[1, 5], [2, 5]])
     outcome = cli("report", tmp_path, "--out", tmp_path)

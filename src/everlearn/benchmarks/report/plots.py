@@ -43,7 +43,9 @@ def _svg[**Arguments](draw: Callable[Concatenate[Figure, Arguments], None]) -> C
 
 
 def _short(names: Sequence[str]) -> list[str]:
-    cut = (name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in names)
+    """A label loses its middle, because variants of a method differ at their ends."""
+    start, end = _LONGEST_LABEL // 3, _LONGEST_LABEL * 2 // 3
+    cut = (name if len(name) <= _LONGEST_LABEL else f"{name[:start]}…{name[-end:]}" for name in names)
     return list(map(printable, cut))
 
 
