@@ -24,10 +24,7 @@ BRIEF = {
     "intents": (*WRITERS, "finetune", "ewc", "mas"),
     "slots": (*WRITERS, "ewc", "mas"),
 }
-AT_DEFAULTS = {
-    "intents": ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr"),
-    "slots": ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr"),
-}
+AT_DEFAULTS = ("pcll", "finetune", "er", "adapter", "multi", "hat", "ctr")
 ABLATIONS = (
     ("latent_size", "0"),
     ("skill_name", "false"),
@@ -46,7 +43,7 @@ def brief(stream: str, method: str, order: int = 1, size: str = "small", **chang
 
 
 def planned() -> Iterator[Run]:
-    yield from (Run(stream, method) for stream, methods in AT_DEFAULTS.items() for method in methods)
+    yield from (Run(stream, method) for stream in EPOCHS for method in AT_DEFAULTS)
     yield from (brief(stream, method) for stream, methods in BRIEF.items() for method in methods)
     yield from (brief("intents", method, order=2) for method in ("pcll", "lamol-t", "finetune"))
     yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
