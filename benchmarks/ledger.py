@@ -18,6 +18,7 @@ RESULTS = ROOT / "benchmarks" / "results"
 PAGE = ROOT / "docs" / "reproduction.md"
 SIZES = ("small", "medium", "full")
 NOT_RUN = "Not run"
+BUDGET = ("preset", "epochs", "batch_size", "gamma")  # A study counts at any budget, which its row names.
 INTRODUCTION = """# What reproduces
 
 Each published figure of PCLL (Zhao et al., 2022) and TCDR (Xu et al., 2023), beside each of our runs \
@@ -93,10 +94,11 @@ def analyses(variants: Sequence[Variant]) -> Iterator[list[str]]:
             for variant in variants
             for run in variant.runs
             if (run.stream, run.method, run.order) == ("intents", method, order)
-            and run.set in (given, given | {"preset": "paper"})
+            and {key: value for key, value in run.set.items() if key not in BUDGET} == given
             and run.dist_n
         ]
-        return rows(name, paper, ours, figures, command("intents", method, given, "full", [order]))
+        distinct = list({figures(variant): variant for variant in ours}.values())  # Runs share real rows.
+        return rows(name, paper, distinct, figures, command("intents", method, given, "full", [order]))
 
     for source, paper in DIST_N.items():
         key, method = ("real", "pcll") if source == "real" else ("written", source)
