@@ -30,16 +30,20 @@ ABLATIONS = (
     ("skill_name", "false"),
     ("alpha", "0"),
     ("gamma", "0.2"),
-    ("gamma", "1"),
     ("balance", "false"),
     ("deduplicate", "false"),
     ("min_confidence", "0"),
 )
 
 
-def brief(stream: str, method: str, order: int = 1, size: str = "small", **changed: str) -> Run:
+def brief(stream: str, method: str, order: int = 1, **changed: str) -> Run:
     settings = {"epochs": EPOCHS[stream]} | ({"gamma": GAMMA} if method in WRITERS else {})
-    return Run(stream, method, order, size, settings=settings | changed)
+    return Run(stream, method, order, settings=settings | changed)
+
+
+def medium(stream: str, method: str, **changed: str) -> Run:
+    """One epoch here has about the steps of a small run at the defaults."""
+    return Run(stream, method, size="medium", settings={"epochs": "1"} | changed)
 
 
 def planned() -> Iterator[Run]:
@@ -49,7 +53,8 @@ def planned() -> Iterator[Run]:
     yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
     yield brief("intents", "pcll", balance="false", deduplicate="false", min_confidence="0")
     yield Run("intents", "lamol-t", settings={"one_pass": "false"})
-    yield from (brief(stream, method, size="medium") for stream in EPOCHS for method in ("pcll", "multi"))
+    yield from (medium(stream, method) for stream in EPOCHS for method in ("pcll", "multi"))
+    yield medium("intents", "pcll", gamma=GAMMA)
 
 
 def kept_path(stream: str, size: str, method: str, order: int, given: Mapping[str, Any]) -> Path:
