@@ -180,17 +180,24 @@ def test_a_run_resumes_in_the_middle_of_a_lesson(stream, tiny_gpt, tmp_path, met
     assert specimens[0] == specimens[1]
 
 
-def test_the_forecast_counts_replay_curves_and_scoring():
+def test_the_forecast_counts_writing_replay_curves_and_scoring():
     def stage(words):
         row = Example(" ".join(["word"] * words), "intent")
         return Stage("skill", [row] * 32, [row] * 100)
 
     settings = Run("intents", "pcll", settings={"epochs": 30, "gamma": 0.5}).resolved_settings
     loads = loads_of([[stage(10)], [stage(20)]], SIZES["small"], settings)
-    assert loads == [Load(60, 16 * 20, 40 * 20, 100 * 20), Load(60, 16 * (30 + 20 / 2), 40 * 50, 100 * 50)]
+    assert loads == [
+        Load(60, 16 * 20, 40 * 20, 100 * 20, 0),
+        Load(60, 16 * (30 + 20 / 2), 40 * 50, 100 * 50, 16 * 20),
+    ]
     # Ten steps, then 60 that are twice as heavy, with twice the preparing. Three points, and two scorings.
-    expected = 10 * 3 + 60 * 6 + 2 * 7 + (800 + 2 * 2000 + 2000 + 5000) / 100
+    # The writing to come has as many words as one step.
+    expected = 10 * 3 + 60 * 6 + 2 * 7 + (800 + 2 * 2000 + 2000 + 5000) / 100 + 3
     assert Forecast(loads, 50, scoring_pace=0.01).seconds_left(50, 3, 7) == pytest.approx(expected)
+    # Writing that has been timed as preparing does not count twice.
+    twice = Forecast([loads[1], loads[1]], 50, scoring_pace=0.01)
+    assert twice.seconds_left(50, 3, 7) == pytest.approx(10 * 3 + 60 * 3 + 7 + (3 * 2000 + 2 * 5000) / 100)
 
 
 def test_a_grid_outlives_a_worker_and_skips_what_is_finished(stream, tiny_gpt, tmp_path, cli):

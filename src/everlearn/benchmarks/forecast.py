@@ -11,16 +11,18 @@ from everlearn.training.settings import TrainingSettings
 
 _WORDS_IN_A_PROMPT = 10
 _COST_OF_SCORING = 1 / 3  # Against training, which also goes backwards. It stands until a scoring is timed.
+_COST_OF_WRITING = 1  # Likewise. It goes a token at a time, and some of what it writes is dropped.
 
 
 @dataclass(frozen=True)
 class Load:
-    """A lesson's steps, and the words in a step, in a point of its curve and in its last scoring."""
+    """A lesson's steps, and the words in a step, a point of its curve, its last scoring and its writing."""
 
     steps: int
     step: float
     point: int
     scoring: int
+    writing: float
 
 
 @dataclass
@@ -36,11 +38,13 @@ class Forecast:
         now, *ahead = self.loads
         pace = step_seconds / now.step
         pace_ahead = pace + preparing_seconds / (now.steps * now.step)
+        untimed_writing = 0 if now.writing else sum(load.writing for load in ahead)
         scored = sum(load.scoring + math.ceil(load.steps / self.interval) * load.point for load in self.loads)
         scored -= steps_done // self.interval * now.point
         return (
             max(0, now.steps - steps_done) * step_seconds
             + sum(load.steps * load.step for load in ahead) * pace_ahead
+            + untimed_writing * _COST_OF_WRITING * pace
             + scored * (self.scoring_pace or _COST_OF_SCORING * pace)
         )
 
@@ -52,14 +56,15 @@ def loads_of(lessons: Sequence[Sequence[Stage]], size: Size, settings: TrainingS
     point = scoring = 0
     for lesson in lessons:
         rows = [row for stage in lesson for row in stage.train]
-        row_words, replayed_words = _words(rows) / len(rows), 0.0
+        row_words, replayed_words, writing = _words(rows) / len(rows), 0.0, 0.0
         if old_row_words:
             replayed_words = settings.planned_replay(len(rows), labels_by_skill) * fmean(old_row_words)
+            writing = settings.planned_writing(len(rows), labels_by_skill) * fmean(old_row_words)
         point += sum(_words(drawn(stage.test, size.curve_rows)) for stage in lesson)
         scoring += sum(_words(stage.test) for stage in lesson)
         steps = settings.steps_for(len(rows), any(row.slots for row in rows))
         step = len(rows) / settings.steps_in_an_epoch(len(rows)) * (row_words + replayed_words)
-        loads.append(Load(steps, step, point, scoring))
+        loads.append(Load(steps, step, point, scoring, writing))
         labels_by_skill.append(len({row.intent for row in rows}))
         old_row_words.append(row_words)
     return loads

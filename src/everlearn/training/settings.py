@@ -32,6 +32,10 @@ class TrainingSettings(Settings):
         """Replayed rows for each real one, in a lesson that follows these tasks."""
         return 0
 
+    def planned_writing(self, real: int, labels_by_task: list[int]) -> int:
+        """The pseudo examples that such a lesson writes first."""
+        return 0
+
     def steps_in_an_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.batch_size)
 

@@ -69,4 +69,7 @@ class WriterSettings(SolverSettings):
         return self.replay or (min(real, replayed) if self.gamma is None else replayed) / real
 
     def planned_replay(self, real: int, labels_by_task: list[int]) -> float:
-        return self.replay_share(real, sum(self.pseudo_counts(real, labels_by_task)))
+        return self.replay_share(real, self.planned_writing(real, labels_by_task))
+
+    def planned_writing(self, real: int, labels_by_task: list[int]) -> int:
+        return sum(self.pseudo_counts(real, labels_by_task))
