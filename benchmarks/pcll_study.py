@@ -55,6 +55,7 @@ def planned() -> Iterator[Run]:
     yield Run("intents", "lamol-t", settings={"one_pass": "false"})
     yield from (medium(stream, method) for stream in EPOCHS for method in ("pcll", "multi"))
     yield medium("intents", "pcll", gamma=GAMMA)
+    yield medium("intents", "pcll", gamma=GAMMA, by_label="true")
 
 
 def kept_path(stream: str, size: str, method: str, order: int, given: Mapping[str, Any]) -> Path:

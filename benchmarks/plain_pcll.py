@@ -33,15 +33,18 @@ def plain_loss(
     whole, utterances = padded([s.tokens for s in sentences]), padded([s.up_to_postfix for s in sentences])
     places = [(s.prefix_end, s.utterance_end, s.answer_start, len(s.tokens)) for s in sentences]
     prefix_end, utterance_end, answer_start, end = torch.tensor(places, device=device).T[..., None]
-    in_whole, in_utterance = (torch.arange(t.shape[1], device=device) for t in (whole, utterances))
+    cued = [s.tokens[: s.prefix_end - 1] + s.cue + s.up_to_postfix[s.prefix_end - 1 :] for s in sentences]
+    cue = torch.tensor([[len(s.cue)] for s in sentences], device=device)
+    written = padded(cued)
+    in_utterance, in_written = (torch.arange(t.shape[1], device=device) for t in (utterances, written))
 
     def logits(network: Cvae, tokens: Tensor, length: Tensor, latents: Tensor | None, rows: slice) -> Tensor:
         embeddings = network.solver.embed(tokens)
         if latents is not None:
-            first = 0 if settings.latent_at == "prefix" else prefix_end - 1
-            where = (in_utterance >= first) & (in_utterance < prefix_end)
+            first = 0 if settings.latent_at == "prefix" else prefix_end + cue - 1
+            where = (in_written >= first) & (in_written < prefix_end + cue)
             embeddings = embeddings + where[..., None] * 0.1 * network.projection(latents)[:, None]
-        mask = in_whole[: tokens.shape[1]] < length
+        mask = torch.arange(tokens.shape[1], device=device) < length
         output = network.solver.causal(
             inputs_embeds=embeddings[rows], attention_mask=mask[rows], use_cache=False
         )
@@ -64,7 +67,7 @@ def plain_loss(
         return losses.roll(1, 1)
 
     def mean(losses: Tensor, start: Tensor | int, stop: Tensor) -> Tensor:
-        columns = in_whole[: losses.shape[1]]
+        columns = torch.arange(losses.shape[1], device=device)
         inside = (columns >= start) & (columns < stop)
         return (losses * inside).sum(1) / inside.sum(1)
 
@@ -85,7 +88,7 @@ def plain_loss(
 
     posterior, prior = gaussian(student.recognition, utterance_end), gaussian(student.prior, prefix_end)
     reconstructing = mean(
-        token_losses(utterances, utterance_end, posterior.rsample()), prefix_end, utterance_end
+        token_losses(written, utterance_end + cue, posterior.rsample()), prefix_end + cue, utterance_end + cue
     )
     divergence = kl_divergence(posterior, prior).sum(1)
     return (solving + reconstructing + settings.kl_weight * beta * divergence).sum()

@@ -280,6 +280,25 @@ def test_an_ablation_learns_keeps_and_reopens(tmp_path, tiny_gpt, ablation):
     assert Bot(tmp_path).evaluate(CARDS, skill="cards").accuracy == 100
 
 
+@pytest.mark.parametrize("latent_size", [0, 8])
+def test_by_label_a_rare_intent_is_written_as_often_as_any(tmp_path, tiny_gpt, latent_size):
+    rows = [row for row in CARDS if row.intent == "freeze"] + [Example("reset my pin", "pin")]
+    settings = QUICK | WRITING | {"by_label": True, "latent_size": latent_size}
+    Bot(tmp_path).learn(rows, skill="cards", method="pcll", model=tiny_gpt, settings=settings)
+    bot = Bot(tmp_path)
+    written = bot.understander
+    written.settings = written.settings.model_copy(update={"deduplicate": False, "balance": False})
+    samples = written.sample("cards", 20, seed=0)
+    assert (
+        sorted((s.intent, "pin" in s.text) for s in samples)
+        == [("freeze", False)] * 10 + [("pin", True)] * 10
+    )
+
+    bot.learn(INTENTS, skill="travel", settings=QUICK | {"gamma": 3})
+    assert Bot(tmp_path).evaluate(rows, skill="cards").accuracy == 100
+    assert [task.by_label for task in Bot(tmp_path).understander.tasks] == [True, True]
+
+
 def test_each_ablation_of_the_prompt_changes_what_the_model_reads(made):
     def prompts(**settings):
         learner = made("pcll", **ONE_STEP, **settings)

@@ -24,15 +24,15 @@ def pcll(folder, **settings):
 
 
 def sentences(method, kind, examples):
-    task = Task("skill", kind, "skill")
+    task = Task("skill", kind, "skill", by_label=method.settings.by_label and kind == "intent")
     task.add_labels(label for example in examples for label in task.labels_in(example))
     return [method.prompter.sentence(task, example) for example in examples]
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bloom"])
-@pytest.mark.parametrize("preset", ["fast", "paper"])
-def test_packing_gives_the_plain_loss_and_gradients(tmp_path, family, preset):
-    method = pcll(save_causal_model(tmp_path, family), preset=preset, dropout=False, alpha=0.3, kl_weight=0.5)
+@pytest.mark.parametrize("settings", [{}, {"by_label": True}, {"preset": "paper"}], ids=str)
+def test_packing_gives_the_plain_loss_and_gradients(tmp_path, family, settings):
+    method = pcll(save_causal_model(tmp_path, family), **settings, dropout=False, alpha=0.3, kl_weight=0.5)
     student = method.network
     teacher = light_copy(student)
     weights = [weight for weight in student.parameters() if weight.requires_grad]
@@ -128,6 +128,13 @@ def test_a_gamma_that_is_set_is_exact_and_a_small_lesson_otherwise_gets_enough()
     assert PcllSettings(gamma=0.2).pseudo_counts(35, [5, 5]) == [4, 3]
     assert PcllSettings(gamma=0).pseudo_counts(35, [5, 5]) == [0, 0]
     assert min(PcllSettings().pseudo_counts(30, [5, 5])) >= 200
+
+
+def test_by_label_half_of_the_pseudo_examples_follow_the_labels():
+    settings = PcllSettings(gamma=0.5, by_label=True)
+    assert settings.pseudo_counts(200, [90, 10]) == [25 + 45, 25 + 5]
+    assert sum(settings.pseudo_counts(202, [7, 3, 3])) == 101
+    assert settings.pseudo_counts(200, [0]) == [100]
 
 
 def test_epochs_and_batch_size_are_used_exactly(bot):

@@ -1,7 +1,7 @@
 """Next-token losses, with logits only where a loss needs them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from everlearn.training.hardware import sent
+from everlearn.training.loop import within_budget
 from everlearn.understanding.language.model import LanguageModel, States, Tokens
 from everlearn.understanding.language.prompts import Sentence
 from everlearn.understanding.language.settings import SolverSettings
+
+_TOKENS_TO_SCORE_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,11 @@ def answer_weights(sentence: Sentence) -> np.ndarray:
     return mean_over((sentence.answer_start, len(sentence.tokens)), len(sentence.tokens))
 
 
+def whole_answer(sentence: Sentence) -> np.ndarray:
+    """Weights that add up the loss of the answer's tokens."""
+    return np.sign(answer_weights(sentence))
+
+
 def token_losses(
     states: States,
     softmax: Softmax,
@@ -133,3 +141,17 @@ def weighted_loss(
     wanted = np.flatnonzero(flat)
     losses = token_losses(states, softmax, sequences, wanted, teaching)
     return (losses * sent(flat[wanted], losses.device)).sum()
+
+
+def log_likelihoods(
+    model: LanguageModel, sentences: Sequence[Sentence], weigh: Callable[[Sentence], np.ndarray]
+) -> list[float]:
+    """For each sentence, the weighted sum of its tokens' log-probabilities under the full softmax."""
+    softmax, sums = Softmax(model.head.weight, model.head.bias), []
+    for part in within_budget(sentences, lambda sentence: len(sentence.tokens), _TOKENS_TO_SCORE_AT_ONCE):
+        weights = list(map(weigh, part))
+        sequences, weighted = [sentence.tokens for sentence in part], np.concatenate(weights)
+        states, wanted = model.read([tokens[:-1] for tokens in sequences]), np.flatnonzero(weighted)
+        weighted[wanted] *= token_losses(states, softmax, sequences, wanted, None).cpu().numpy()
+        sums += [-float(own.sum()) for own in np.split(weighted, np.cumsum(list(map(len, weights)))[:-1])]
+    return sums

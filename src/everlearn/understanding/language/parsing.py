@@ -6,14 +6,11 @@ import numpy as np
 import torch
 
 from everlearn.examples import Example, Guess, Parse, Slot
-from everlearn.training.loop import within_budget
 from everlearn.understanding import parse_from
 from everlearn.understanding.language.constraints import find_slots, intent_probabilities
-from everlearn.understanding.language.loss import Softmax, mean_over, token_losses
+from everlearn.understanding.language.loss import log_likelihoods, mean_over, whole_answer
 from everlearn.understanding.language.model import LanguageModel
 from everlearn.understanding.language.prompts import Prompter, Sentence, Task, with_label
-
-_TOKENS_TO_SCORE_AT_ONCE = 1024
 
 
 def parse_texts(
@@ -53,7 +50,9 @@ def parse_texts(
 
     shares = np.ones((1, len(texts)))
     if len(leads) > 1:
-        fits = [_fits(model_for(task), best_sentences(task)) for task in leads.values()]
+        fits = [
+            log_likelihoods(model_for(task), best_sentences(task), _fit_weights) for task in leads.values()
+        ]
         shares = torch.tensor(fits).softmax(0).numpy()
     parses = []
     for row, text in enumerate(texts):
@@ -73,19 +72,11 @@ def parse_texts(
     return parses
 
 
-def _fits(model: LanguageModel, sentences: Sequence[Sentence]) -> list[float]:
-    """The log-likelihood of each answer, plus its utterance's mean over tokens.
+def _fit_weights(sentence: Sentence) -> np.ndarray:
+    """For the log-likelihood of the answer, plus the utterance's mean over tokens.
 
     The utterance alone favours old skills, whose pseudo examples are more varied than a new skill's
     rows. After the wrong prefix, though, the solver would rather give another skill's answer.
     """
-    softmax, fits = Softmax(model.head.weight, model.head.bias), []
-    for part in within_budget(sentences, lambda sentence: len(sentence.tokens), _TOKENS_TO_SCORE_AT_ONCE):
-        weights = [mean_over((s.prefix_end, s.utterance_end), len(s.tokens)) for s in part]
-        for sentence, own in zip(part, weights, strict=True):
-            own[sentence.answer_start - 1 :] = 1
-        sequences, weighted = [sentence.tokens for sentence in part], np.concatenate(weights)
-        states, wanted = model.read([tokens[:-1] for tokens in sequences]), np.flatnonzero(weighted)
-        weighted[wanted] *= token_losses(states, softmax, sequences, wanted, None).cpu().numpy()
-        fits += [-float(own.sum()) for own in np.split(weighted, np.cumsum(list(map(len, weights)))[:-1])]
-    return fits
+    utterance = mean_over((sentence.prefix_end, sentence.utterance_end), len(sentence.tokens))
+    return utterance + whole_answer(sentence)

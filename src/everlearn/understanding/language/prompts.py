@@ -19,6 +19,7 @@ Piece = tuple[int, ...]
 
 MAX_UTTERANCE_TOKENS = 96
 _MAX_CHARACTERS_IN_TOKEN = 32
+_MAX_CUE_TOKENS = 32  # With the longest prefix and utterance, this fits the context.
 _INTENT_TEMPLATES = (
     ('For an utterance from the {} task, "', " has the following intent"),
     ('In the {} task, what intent best describes: "', "? Answer:"),
@@ -53,6 +54,8 @@ class Task:
 
     "prefix" and "postfix" stand in for words, "lead" comes before every prompt, and "start" is LAMOL's.
     """
+    by_label: bool = False
+    """Whether the model learns to write an utterance for each of these intents, given its cue."""
 
     @property
     def names(self) -> dict[str, str]:
@@ -84,10 +87,23 @@ class Sentence:
     prefix_end: int
     utterance_end: int
     answer_start: int
+    cue: Piece = ()
+    """What the writer of the utterance is told of the answer. The solver never reads it."""
 
     @property
     def up_to_postfix(self) -> Piece:
         return self.tokens[: self.utterance_end]
+
+    @property
+    def writing(self) -> tuple[Piece, Piece]:
+        """The prompt from which the utterance is written, and the utterance."""
+        prefix, utterance = self.tokens[: self.prefix_end], self.tokens[self.prefix_end : self.utterance_end]
+        return with_cue(prefix, self.cue), utterance
+
+
+def with_cue(prefix: Piece, cue: Piece) -> Piece:
+    """The cue goes before the opening quote, and so after all that prompts can share."""
+    return prefix[:-1] + cue + prefix[-1:]
 
 
 class Prompter:
@@ -133,7 +149,13 @@ class Prompter:
     def sentence(self, task: Task, example: Example) -> Sentence:
         question = self.question(task, example.text)
         tokens = (question.tokens + self._answer(task, example))[: self.context]
-        return Sentence(tokens, question.prefix_end, question.utterance_end, question.answer_start)
+        cue = self.cue(task, example.intent or REFUSAL)
+        return Sentence(tokens, question.prefix_end, question.utterance_end, question.answer_start, cue)
+
+    def cue(self, task: Task, intent: str) -> Piece:
+        if not task.by_label:
+            return ()
+        return self.piece(" about " + task.labels[intent])[:_MAX_CUE_TOKENS] + self.piece(":")
 
     def example_in(self, task: Task, tokens: Piece) -> Example | None:
         """The example that a freely written sentence spells, if it is a valid one of the task."""

@@ -58,12 +58,16 @@ class WriterSettings(SolverSettings):
         """How many pseudo examples to write for each old task."""
         total = math.ceil((_PAPER_GAMMA if self.gamma is None else self.gamma) * real)
         tasks = len(labels_by_task)
-        even = [total // tasks + (index < total % tasks) for index in range(tasks)]
+        shares = self.shared_out(total, labels_by_task)
         if self.gamma is not None or not tasks:
-            return even
+            return shares
         floor = max(_MIN_PSEUDO_FOR_A_TASK, _MIN_PSEUDO_IN_ALL // tasks)
         by_labels = [_MIN_PSEUDO_FOR_A_LABEL * labels for labels in labels_by_task]
-        return [max(floor, *counts) for counts in zip(even, by_labels, strict=True)]
+        return [max(floor, *counts) for counts in zip(shares, by_labels, strict=True)]
+
+    def shared_out(self, total: int, labels_by_task: list[int]) -> list[int]:
+        tasks = len(labels_by_task)
+        return [total // tasks + (index < total % tasks) for index in range(tasks)]
 
     def replay_share(self, real: int, replayed: int) -> float:
         return self.replay or (min(real, replayed) if self.gamma is None else replayed) / real

@@ -32,6 +32,7 @@ class Pcll(Solver):
 
     def add_task(self, skill: str, kind: Kind) -> Task:
         task, settings = super().add_task(skill, kind), self.settings
+        task.by_label = settings.by_label and kind == "intent"
         if not settings.skill_name:
             task.title = _NO_NAME
         for place, words, length in (

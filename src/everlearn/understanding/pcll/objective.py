@@ -41,12 +41,16 @@ class Objective:
             student.solver, *([teacher.solver] if teacher else [])
         )
 
+        writings = [sentence.writing for sentence in sentences]
+        ends = [len(prompt) for prompt, _ in writings]
+
         def teaching(inputs: Sequence[Piece], latents: Tensor | None = None) -> Teaching | None:
             if teacher is None:
                 return None
             with torch.no_grad():
-                ends = [sentence.prefix_end for sentence in pseudo]
-                offsets = None if latents is None else teacher.offsets(latents[len(real) :], ends)
+                offsets = (
+                    None if latents is None else teacher.offsets(latents[len(real) :], ends[len(real) :])
+                )
                 return Teaching(
                     teacher.solver.read(inputs[len(real) :], offsets), teacher_softmax[0], settings.alpha
                 )
@@ -55,19 +59,23 @@ class Objective:
         inputs = [tokens[:-1] for tokens in whole]
         states = student.solver.read(inputs)
         weights = [solver_weights(sentence, settings) for sentence in sentences]
-        if not student.has_latent:  # The reconstruction from the prefix alone is in the same states.
+        writes_apart = student.has_latent or any(sentence.cue for sentence in sentences)
+        if not writes_apart:  # The reconstruction from the prefix alone is in the same states.
             for sentence, own in zip(sentences, weights, strict=True):
                 own += mean_over((sentence.prefix_end, sentence.utterance_end), len(sentence.tokens))
-        solving = weighted_loss(states, softmax, whole, weights, teaching(inputs))
-        if not student.has_latent:
-            return solving
+        loss = weighted_loss(states, softmax, whole, weights, teaching(inputs))
+        if not writes_apart:
+            return loss
 
-        posterior, prior = student.encode(sentences, states)
-        latents = posterior.draw()
-        utterances = [sentence.up_to_postfix for sentence in sentences]
-        inputs = [tokens[:-1] for tokens in utterances]
-        states = student.solver.read(inputs, student.offsets(latents, [s.prefix_end for s in sentences]))
-        weights = [mean_over((s.prefix_end, s.utterance_end), s.utterance_end) for s in sentences]
-        reconstructing = weighted_loss(states, softmax, utterances, weights, teaching(inputs, latents))
-
-        return solving + reconstructing + settings.kl_weight * beta * posterior.divergence_from(prior).sum()
+        latents = None
+        if student.has_latent:
+            posterior, prior = student.encode(sentences, states)
+            latents = posterior.draw()
+            loss = loss + settings.kl_weight * beta * posterior.divergence_from(prior).sum()
+        written = [prompt + utterance for prompt, utterance in writings]
+        inputs = [tokens[:-1] for tokens in written]
+        states = student.solver.read(inputs, None if latents is None else student.offsets(latents, ends))
+        weights = [
+            mean_over((end, len(tokens)), len(tokens)) for end, tokens in zip(ends, written, strict=True)
+        ]
+        return loss + weighted_loss(states, softmax, written, weights, teaching(inputs, latents))
