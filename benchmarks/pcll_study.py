@@ -53,7 +53,8 @@ def planned() -> Iterator[Run]:
     yield from (brief("intents", "pcll", **{key: value}) for key, value in ABLATIONS)
     yield brief("intents", "pcll", balance="false", deduplicate="false", min_confidence="0")
     yield Run("intents", "lamol-t", settings={"one_pass": "false"})
-    yield from (medium(stream, method) for stream in EPOCHS for method in ("pcll", "multi"))
+    yield from (medium(stream, "multi") for stream in EPOCHS)
+    yield medium("slots", "pcll")
     yield medium("intents", "pcll", gamma=GAMMA)
     yield medium("intents", "pcll", gamma=GAMMA, by_label="true")
 
