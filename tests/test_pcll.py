@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from everlearn import Bot, Example, ModelError, UsageError
@@ -85,6 +88,13 @@ def test_samples_are_labelled_examples_of_the_skill(two_skills):
     assert all(
         ("hotel" in s.text) == (s.intent == "book_hotel") for s in samples if s.text.startswith("a hotel")
     )
+
+
+def test_the_command_ends_with_nothing_on_standard_error(two_skills):
+    command = [sys.executable, "-m", "everlearn", "parse", two_skills.path, "reset my pin"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "cards/pin" in done.stdout
+    assert done.stderr == ""
 
 
 def test_no_text_is_stored(two_skills):

@@ -1,6 +1,7 @@
 """The command as a whole process."""
 
 import gc
+import sys
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -13,7 +14,9 @@ def run() -> None:
     try:
         main()
     finally:
-        gc.freeze()  # Spares the last collection, which is a tenth of a short command.
+        # PyTorch may load Triton, which reports every object that is left at exit as a leak.
+        if "torch" not in sys.modules:
+            gc.freeze()  # Spares the last collection, which is a tenth of a short command.
 
 
 if __name__ == "__main__":
