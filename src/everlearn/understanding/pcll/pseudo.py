@@ -40,14 +40,14 @@ class PseudoWriter:
         settings = self.settings
         wanted = round(count * _SURPLUS_FOR_BALANCE) if settings.balance else count
         draft = self._for_labels if task.by_label else self._freely
+        # An intent that the solver doubts needs practice most, so it keeps its turn.
+        min_confidence = 0 if task.by_label else settings.min_confidence
         seen = set(avoid)
         sure: list[Example] = []
         unsure: list[Example] = []
         for round_number in range(_MAX_ROUNDS):
             for example, confidence in draft(task, max(wanted - len(sure), 8 * round_number), seen):
-                (sure if confidence >= settings.min_confidence else unsure).append(example)
-            if task.by_label:  # An intent that the solver doubts needs practice most, so it keeps its turn.
-                sure, unsure = sure + unsure, []
+                (sure if confidence >= min_confidence else unsure).append(example)
             if len(sure) >= count:
                 break
         # A weak solver is sure of little, and doubtful practice is better than none.
